@@ -35,9 +35,9 @@ def random_tables(kind, n_actions, seed, graded=False):
     n_stimuli = {"bandit": 1, "ids": 5, "few": 24, "many": 12, "gaze": 12}[kind]
     rows = [
         (f"s{subject}", block, trial)
-        for subject, n_blocks in enumerate([2, 1, 3])
+        for subject, n_blocks in enumerate([2, 1, 7])  # enough for some to run abreast
         for block in range(n_blocks)
-        for trial in range(rng.integers(15, 40) if subject != 2 or block else 1)
+        for trial in range(rng.integers(15, 40) if subject < 2 else 1 + 3 * block)
     ]
     table, n = pd.DataFrame(rows, columns=["subject", "block", "trial"]), len(rows)
     rewards = rng.random(n) if graded else rng.integers(2, size=n)

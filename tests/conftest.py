@@ -6,6 +6,7 @@ import pytensor
 import pytest
 import xarray as xr
 
+from bayescat.engine import abreast
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.result import Fit
 from bayescat.inference.settings import Settings
@@ -53,3 +54,5 @@ def uncompiled():
 def pytest_configure():
     # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # On any processor, both ways of running a kernel are tested.
+    abreast.largest_state = lambda: abreast.SMALL_TABLE

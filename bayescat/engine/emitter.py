@@ -3,17 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
 from llvmlite import ir
 from numba.core import cgutils
 
 from bayescat.engine import elementary
 from bayescat.engine.elementary import DOUBLE, FUSE, INTEGER
+from bayescat.engine.frame import Frame
+from bayescat.engine.lanes import LANES, VECTOR, add_lanes, splat
 from bayescat.engine.scalar import Node, Statement, Table, Write, outside_loop, walk
-
-LANES = 8
-VECTOR = ir.VectorType(DOUBLE, LANES)
 
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"less": "<", "at_most": "<=", "equal": "=="}
@@ -21,19 +19,15 @@ _INTRINSICS = {"sqrt": "sqrt", "pow": "pow", "floor": "floor", "truncate": "trun
 _BIT = ir.IntType(1)
 
 
-class Memory(Protocol):
-    def cell(self, table: Table, step: ir.Value, offset: ir.Value) -> ir.Value: ...
-    def length(self, table: Table) -> ir.Value: ...
-    def checked(self, position: ir.Value, length: ir.Value) -> ir.Value: ...
-
-
 @dataclass
 class Emitter:
     """Emits each node once. A value is a float, a bit or an integer until its use says which."""
 
     builder: ir.IRBuilder
-    memory: Memory
-    step: ir.Value
+    frame: Frame
+    sequence: ir.Value  # its row in the steady tables
+    step: ir.Value  # its row in the others
+    place: ir.Value  # on the tape
     taped: Mapping[Node, Table] = field(default_factory=dict)
     real_lanes: ir.Value | None = None  # in a vector of steps, those inside the sequence
     known: dict[Node, ir.Value] = field(default_factory=dict)
@@ -87,14 +81,7 @@ class Emitter:
             case "load":
                 return self._read(node.table, node.args)
             case "index":
-                is_static = isinstance(node.info, int)
-                length = INTEGER(node.info) if is_static else self.memory.length(node.info)
-                # An index is usually a number cast to an integer, which the conversion repeats.
-                source = node.args[0].args[0] if node.args[0].op == "truncate" else node.args[0]
-                is_known = source in self.known or source in self.taped
-                return self.memory.checked(
-                    self._integer(source if is_known else node.args[0]), length
-                )
+                return self._index(node)
             case "sum":
                 return self._sum(*node.args)
         numbers = [self._number(arg) for arg in node.args]
@@ -114,6 +101,26 @@ class Emitter:
                 return builder.select(holds, *numbers[1:])
         return getattr(elementary, node.op)(builder, numbers[0])
 
+    def _length(self, index: Node) -> ir.Value:
+        is_static = isinstance(index.info, int)
+        return INTEGER(index.info) if is_static else self.frame.length(index.info)
+
+    def _index(self, node: Node) -> ir.Value:
+        """Count a negative position from the end, and leave the kernel if it is out of range."""
+        builder, length = self.builder, self._length(node)
+        # An index is usually a number cast to an integer, which the conversion repeats.
+        source = node.args[0].args[0] if node.args[0].op == "truncate" else node.args[0]
+        is_known = source in self.known or source in self.taped
+        position, before = self._integer(source if is_known else node.args[0]), builder.block
+        with builder.if_then(builder.icmp_unsigned(">=", position, length), likely=False):
+            from_end = builder.add(position, length)
+            self.frame.fail_if(builder.icmp_unsigned(">=", from_end, length))
+            wrapping = builder.block
+        result = builder.phi(INTEGER)
+        result.add_incoming(position, before)
+        result.add_incoming(from_end, wrapping)
+        return result
+
     def _call(self, intrinsic: str, numbers: list[ir.Value]) -> ir.Value:
         suffix = "f64" if self.real_lanes is None else f"v{LANES}f64"
         signature = ir.FunctionType(self._number_type, [number.type for number in numbers])
@@ -121,12 +128,15 @@ class Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, numbers)
 
-    def _pointer(self, table: Table, index: tuple[Node, ...]) -> ir.Value:
+    def _offset(self, table: Table, positions: list[ir.Value]) -> ir.Value:
         offset = INTEGER(0)
-        for position, length in zip(index, table.shape, strict=True):
-            rows_before = self.builder.mul(offset, INTEGER(length or 0))
-            offset = self.builder.add(rows_before, self._integer(position))
-        pointer = self.memory.cell(table, self.step, offset)
+        for position, length in zip(positions, table.shape, strict=True):
+            offset = self.builder.add(self.builder.mul(offset, INTEGER(length or 0)), position)
+        return offset
+
+    def _pointer(self, table: Table, index: tuple[Node, ...]) -> ir.Value:
+        row = {"steady": self.sequence, "tape": self.place}.get(table.role, self.step)
+        pointer = self.frame.cell(table, row, self._offset(table, [*map(self._integer, index)]))
         if self.real_lanes is None:
             return pointer
         return self.builder.bitcast(pointer, VECTOR.as_pointer())
@@ -143,6 +153,8 @@ class Emitter:
             if self.real_lanes is not None:
                 value = self.builder.select(self.real_lanes, value, VECTOR(0.0))
             value = self.builder.fadd(self.builder.load(pointer, align=8), value, flags=FUSE)
+        elif write.table.role == "output":  # what overhangs belongs to another sequence
+            value = self.builder.select(self.real_lanes, value, self.builder.load(pointer, align=8))
         self.builder.store(value, pointer, align=8)
 
     @contextmanager
@@ -161,17 +173,3 @@ class Emitter:
             added = self.builder.fadd(self.builder.load(total), body._number(term), flags=flags)
             self.builder.store(added, total)
         return self.builder.load(total)
-
-
-def splat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    """A vector with `value` in every lane."""
-    lane = ir.IntType(32)
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, lane(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(lane, LANES)(0))
-
-
-def add_lanes(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
-    total, *others = (builder.extract_element(vector, INTEGER(k)) for k in range(LANES))
-    for other in others:
-        total = builder.fadd(total, other, flags=("reassoc", "nsz"))
-    return total

@@ -10,6 +10,7 @@ from pytensor.tensor.subtensor import IncSubtensor
 
 from bayescat.engine.elements import Elements, Index, within
 from bayescat.engine.scalar import (
+    SMALL_TABLE,
     ZERO,
     CannotLower,
     Node,
@@ -70,7 +71,7 @@ def _initial_writes(elements: Elements, table: Table, start: Variable) -> list[W
     anywhere = elements.at(start, tuple(counter(n, axis) for axis, n in enumerate(lengths)))
     if anywhere is ZERO:
         return []
-    if lengths and not anywhere.in_loop:
+    if prod(lengths) > SMALL_TABLE and not anywhere.in_loop:
         flat = replace(table, shape=(prod(lengths),))
         return [Write(flat, (counter(prod(lengths)),), anywhere, adds=True)]
     return [Write(table, at, elements.at(start, at)) for at in elements.positions(lengths)]

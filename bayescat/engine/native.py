@@ -10,8 +10,9 @@ import numba
 import numpy as np
 from pytensor.link.numba.cache import compile_numba_function_src
 
-from bayescat.engine.assembly import ARRAYS, KernelCode
-from bayescat.engine.emitter import LANES
+from bayescat.engine.assembly import KernelCode
+from bayescat.engine.frame import ARRAYS
+from bayescat.engine.lanes import LANES, processor
 
 # Source text, because Numba needs a fixed number of arguments. Python runs the same text.
 _CALLER = """
@@ -19,12 +20,13 @@ def call_kernel(values, weights, observed, starts, steady_slots, varying_slots, 
     n_steps, n_sequences = len(observed), len(starts) - 1
     if starts[-1] != n_steps or len(columns) != n_steps or len(steady_slots) != n_sequences:
         raise ValueError("The model's data arrays do not match. Build the model from the new data.")
-    longest = (starts[1:] - starts[:-1]).max() if n_sequences else 0
+    lengths = starts[1:] - starts[:-1]
+    longest, order = lengths.max() if n_sequences else 0, {order}
     outputs = np.empty(({code.n_outputs}, n_steps + {lanes}))  # the last vector may overhang
     gradient = np.zeros(len(values))
     tape, heap = np.empty((longest + {lanes}) * {code.tape_width}), np.empty({code.heap_size})
     if kernel(
-        {pointers}, outputs.ctypes, gradient.ctypes, tape.ctypes, heap.ctypes,
+        {pointers}, order.ctypes, outputs.ctypes, gradient.ctypes, tape.ctypes, heap.ctypes,
         n_sequences, n_steps + {lanes}, int(len(weights) > 1), len(values){lengths}
     ):
         raise IndexError("The model's step indexed past the end of an array.")
@@ -57,7 +59,7 @@ def numba_caller(code: KernelCode) -> Callable:
 
 
 def _argument_counts(code: KernelCode) -> tuple[int, int]:
-    return len(ARRAYS) + code.n_lookups + 4, 4 + code.n_lookups
+    return len(ARRAYS) + code.n_lookups + 5, 4 + code.n_lookups
 
 
 def _caller(code: KernelCode, kernel: Callable, ending: str = "") -> Callable:
@@ -66,6 +68,8 @@ def _caller(code: KernelCode, kernel: Callable, ending: str = "") -> Callable:
     source = _CALLER.format(
         code=code,
         lanes=LANES,
+        # Sequences that run abreast should be of like length, and the longest must come first.
+        order="np.argsort(-lengths)" if code.is_abreast else "np.arange(n_sequences)",
         lookups="".join(f", {name}" for name in lookups),
         lengths="".join(f", len({name})" for name in lookups),
         pointers=", ".join(f"np.ascontiguousarray({x}).ctypes" for x in ARRAYS + lookups),
@@ -83,20 +87,17 @@ def _address(code: KernelCode) -> int:
 def _compile(code: KernelCode) -> llvm.ExecutionEngine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    # NUMBA_CPU_NAME and NUMBA_CPU_FEATURES hold for kernels as for the code around them.
-    features = numba.config.CPU_FEATURES
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=numba.config.CPU_NAME or llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten() if features is None else features,
-        opt=3,
-        jit=True,
-    )
+    name, features = processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    machine = target.create_target_machine(cpu=name, features=features, opt=3, jit=True)
     module = llvm.parse_assembly(code.text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     # Unrolling comes first in LLVM, and would leave a short row's loop as scalar code.
-    options.loop_unrolling, options.slp_vectorization = False, True
+    options.loop_unrolling = False
+    # Reading as one vector the cells that were just written one by one stalls the processor.
+    options.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     engine = llvm.create_mcjit_compiler(module, machine)

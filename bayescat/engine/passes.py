@@ -37,6 +37,16 @@ class Passes:
     n_outputs: int
     has_gradient: bool
 
+    @property
+    def statements(self) -> list[Statement]:
+        return [*self.start, *self.forward, *self.parallel, *self.backward, *self.finish]
+
+    @property
+    def tables(self) -> list[Table]:
+        written = (x.table for x in self.statements if isinstance(x, Write))
+        read = (node.table for node in walk(nodes_of(self.statements)) if node.op == "load")
+        return list(dict.fromkeys([*written, *read]))
+
 
 def plan(step: ScalarStep, *, gradient: bool) -> Passes:
     """The passes for a step's outputs and, if asked, for the weighted gradient of the first."""

@@ -6,8 +6,11 @@ Equal expressions are one object, so whatever a step repeats is computed once.
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 from weakref import WeakValueDictionary
+
+SMALL_TABLE = 64  # cells; up to here, working on them all can be cheaper than indexing
 
 
 class CannotLower(Exception):
@@ -32,6 +35,16 @@ class Table:
     role: str
     name: str
     shape: tuple[int | None, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """Its cells, or those of one row where there is a row for each step or sequence."""
+        return prod(length or 0 for length in self.shape)
+
+    @property
+    def is_owned(self) -> bool:
+        """Whether each sequence has its own, which starts at zero."""
+        return self.role in ("state", "adjoint", "total")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

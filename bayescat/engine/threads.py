@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numba
 import numpy as np
 
-from bayescat.engine.assembly import ARRAYS, KernelCode
+from bayescat.engine.assembly import KernelCode
+from bayescat.engine.frame import ARRAYS
 from bayescat.engine.native import numba_caller
 
 _FEWEST_STEPS = 5_000  # for each thread; with fewer, waking it costs more than it saves

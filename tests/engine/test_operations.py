@@ -37,8 +37,9 @@ OPERATIONS = {
 
 
 def program_of(function, n_steps, width=3):
-    """Each step applies `function` to values of its own."""
-    sequences = Sequences(np.array([0, n_steps]), np.zeros(n_steps))
+    """Each step applies `function` to values of its own. Two sequences run alone, eight abreast."""
+    starts = np.append(np.arange(10) ** 2 * n_steps // 100, n_steps)
+    sequences = Sequences(starts, np.zeros(n_steps))
     vector = pt.stack([sequences.parameter(np.arange(n_steps) * width + k) for k in range(width)])
     return sequences.trace({}, lambda state: (state, [function(vector)]))
 
@@ -74,8 +75,42 @@ def test_exp_and_log_hold_over_their_whole_range():
             np.testing.assert_allclose(found, getattr(np, name)(x), rtol=2e-15, atol=1e-306)
 
 
-def test_an_index_past_the_end_is_an_error_not_a_wild_read():
-    sequences = Sequences(np.array([0, 3]), np.zeros(3))
-    cell = sequences.lookup(np.arange(4.0))[sequences.index(np.array([0, -1, 4]))]
+@pytest.mark.parametrize("n_sequences", [1, 8])
+@pytest.mark.parametrize("index", [4, -5])
+def test_an_index_past_the_end_is_an_error_not_a_wild_read(n_sequences, index):
+    def cells(*indices):
+        sequences = Sequences(3 * np.arange(n_sequences + 1), np.zeros(3 * n_sequences))
+        cell = sequences.lookup(np.arange(4.0))[sequences.index(np.tile(indices, n_sequences))]
+        return sequences.trace({}, lambda state: (state, [cell])).run(np.zeros(0))[0]
+
+    assert cells(0, -1, 2).tolist() == [0, 3, 2] * n_sequences
     with pytest.raises(IndexError):
-        sequences.trace({}, lambda state: (state, [cell])).run(np.zeros(0))
+        cells(0, -1, index)
+
+
+@pytest.mark.usefixtures("processor")
+def test_sequences_abreast_give_what_each_gives_alone():
+    rng = np.random.default_rng(0)
+    starts = np.append(0, np.cumsum([5, 0, 17, 1, 8, 9, 0, 30, 2, 3, 16, 7, 7, 4, 0, 11, 6, 25, 1]))
+    n_steps = starts[-1]
+    sequences = Sequences(starts, rng.random(n_steps))
+    rate = sequences.parameter(np.repeat(rng.integers(3, size=len(starts) - 1), np.diff(starts)))
+    gain = sequences.parameter(3 + rng.integers(4, size=n_steps))
+    cell = tuple(sequences.index(rng.integers(-n, n, n_steps)) for n in (3, 2))
+
+    def advance(state):
+        old = state["table"][cell]
+        table = state["table"][cell].inc(rate * (sequences.observed - old))[1, cell[1]].set(old)
+        return {"table": table}, [pt.log(sequences.observed) * gain * old]
+
+    program = sequences.trace({"table": rate * pt.ones((3, 2))}, advance)
+    code, values = program.kernel_code(gradient=True), rng.random(7)
+    kernel, weights = native.python_caller(code), rng.normal(size=n_steps)
+    alone = [
+        kernel(values, np.append(weights[starts[k] :], 0), *program.data.between(k, k + 1).arrays)
+        for k in range(len(starts) - 1)
+    ]
+    scores, gradient = kernel(values, weights, *program.data.arrays)
+    assert code.is_abreast
+    np.testing.assert_allclose(scores, np.concatenate([x for x, _ in alone]), rtol=1e-13)
+    np.testing.assert_allclose(gradient, sum(x for _, x in alone), rtol=1e-12)
