@@ -1,35 +1,42 @@
 """Chains in which NUTS takes turns with jumps. nutpie cannot take turns, so this NUTS is PyMC's."""
 
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from itertools import repeat
+from threading import Event
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import xarray as xr
 from pymc.step_methods.hmc.quadpotential import QuadPotentialDiag
+from rich.progress import Progress
 
-from bayescat.inference.jumps import Jumps
+from bayescat.hierarchy import Draws
+from bayescat.inference.centring import Centring
+from bayescat.inference.density import Density
+from bayescat.inference.jumps import Jumps, can_move_everything
+from bayescat.inference.sampling import STATISTICS, Sampler, as_draws
+from bayescat.inference.settings import Settings
 
-_DEEPEST_TREE = 5  # the long moves are left to the jumps
+_ROUND = 125
+_PYMC_NAMES = {"logp": "model_logp", "n_steps": "tree_size"}
 
 
 class Chain:
     """One chain, which keeps each draw's variables and statistics."""
 
-    def __init__(
-        self, jumps: Jumps, start: np.ndarray, variance: np.ndarray, target_accept: float, rng: Any
-    ) -> None:
+    def __init__(self, jumps: Jumps, start: np.ndarray, rng: Any, **options: Any) -> None:
         self._jumps, self._point, self._rng = jumps, start, rng
         self.values: list[np.ndarray] = []
         self.statistics: list[dict[str, Any]] = []
         with pm.Model():
             pm.Potential("density", jumps.density(pm.Flat("point", shape=len(start)))[0])
             self._nuts = pm.NUTS(
-                potential=QuadPotentialDiag(variance, rng=rng.spawn(1)[0]),
-                target_accept=target_accept,
-                max_treedepth=_DEEPEST_TREE,
-                early_max_treedepth=_DEEPEST_TREE,
                 initial_point={"point": start},
                 rng=rng.spawn(1)[0],
                 compile_kwargs={"mode": "FAST_COMPILE"},
+                **options,
             )
 
     def advance(self, *, is_warm_up: bool) -> None:
@@ -39,6 +46,88 @@ class Chain:
         self._point = moved["point"]
         if not is_warm_up:
             self.values.append(self._jumps.density.expand(self._point))
-            names = {"logp": "model_logp", "n_steps": "tree_size"}
-            names |= {name: name for name in ("diverging", "energy", "depth", "step_size")}
-            self.statistics.append({ours: found[theirs] for ours, theirs in names.items()})
+            self.statistics.append({k: found[_PYMC_NAMES.get(k, k)] for k in STATISTICS})
+
+
+def sample_with_jumps(
+    sampler: Sampler, settings: Settings, is_enough: Callable[[Draws, xr.Dataset], bool]
+) -> tuple[Draws, xr.Dataset]:
+    """Go on from the sampler's last run, in rounds until there is enough or Ctrl-C is pressed."""
+    bar = Progress(*Progress.get_default_columns(), disable=not sampler.progress)
+    task = bar.add_task("Sampling, with jumps", total=settings.chains * settings.tune)
+    is_over = Event()
+
+    def advance(chain: Chain, n_draws: int, is_warm_up: bool) -> None:
+        for _ in range(n_draws):
+            if is_over.is_set():
+                return
+            chain.advance(is_warm_up=is_warm_up)
+            bar.advance(task)
+
+    with (
+        ThreadPoolExecutor(settings.chains * sampler.threads) as spare,
+        ThreadPoolExecutor(sampler.cores or settings.chains) as pool,
+        bar,
+    ):
+        chains = _chains(sampler, settings, spare if sampler.threads > 1 else None)
+        try:
+            list(pool.map(advance, chains, repeat(settings.tune), repeat(True)))
+            for done in range(0, settings.draws, _ROUND):
+                more = min(_ROUND, settings.draws - done)
+                bar.update(task, total=settings.chains * (settings.tune + done + more))
+                list(pool.map(advance, chains, repeat(more), repeat(False)))
+                if is_enough(*_gather(sampler, chains)):
+                    break
+        except KeyboardInterrupt:
+            if not all(chain.statistics for chain in chains):
+                raise
+            sampler.stop.set()
+        finally:
+            is_over.set()
+    draws, statistics = _gather(sampler, chains)
+    length, n_dim = statistics.sizes["draw"], sampler.compiled.n_dim
+    sampler.remember(draws, np.array([x[:n_dim] for c in chains for x in c.values[:length]]))
+    return draws, statistics
+
+
+def _chains(sampler: Sampler, settings: Settings, spare: Executor | None) -> list[Chain]:
+    assert sampler.last, "jumps are learned from an earlier run"
+    (draws, _), hierarchy, program = sampler.last, sampler.hierarchy, sampler.program
+    centring = Centring.from_pilot(hierarchy, program, draws)
+    density = Density(sampler.with_data(centring))
+    prior = Density(sampler.with_data(Centring.none(hierarchy), program.data.between(0, 0)))
+    jumps = Jumps(hierarchy, program, centring, (density, prior), sampler.last, spare)
+    points = jumps.points
+    # The scales that nutpie would adapt to.
+    variance = points.std(axis=0) / np.std([density.at(x)[1] for x in points], axis=0)
+    depth = 3 if can_move_everything(hierarchy) else 5  # the long moves are left to the jumps
+    rngs = np.random.default_rng([settings.seed, len(draws)]).spawn(settings.chains)
+    return [
+        Chain(
+            jumps,
+            part[-1],
+            rng,
+            potential=QuadPotentialDiag(variance, rng=rng.spawn(1)[0]),
+            target_accept=settings.target_accept,
+            max_treedepth=depth,
+            early_max_treedepth=depth,
+        )
+        for part, rng in zip(np.array_split(points, settings.chains), rngs, strict=True)
+    ]
+
+
+def _gather(sampler: Sampler, chains: list[Chain]) -> tuple[Draws, xr.Dataset]:
+    length = min(len(chain.statistics) for chain in chains)
+    values = np.array([chain.values[:length] for chain in chains])
+    posterior = {
+        name: (
+            ["chain", "draw", *(f"{name}_{k}" for k in range(len(shape)))],
+            values[..., place].reshape(len(chains), length, *shape),
+        )
+        for name, place, shape in zip(*sampler.compiled.shape_info, strict=True)
+    }
+    statistics = {
+        name: (["chain", "draw"], [[row[name] for row in c.statistics[:length]] for c in chains])
+        for name in STATISTICS
+    }
+    return as_draws(xr.Dataset(posterior), sampler.hierarchy), xr.Dataset(statistics)

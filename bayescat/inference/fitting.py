@@ -11,7 +11,9 @@ import xarray as xr
 from bayescat.data import Trials
 from bayescat.errors import ConvergenceWarning, InputError
 from bayescat.hierarchy import Draws, Hierarchy
+from bayescat.inference.chains import sample_with_jumps
 from bayescat.inference.diagnosis import diagnose
+from bayescat.inference.jumps import can_move_everything
 from bayescat.inference.posterior import from_posterior, to_posterior
 from bayescat.inference.result import Fit
 from bayescat.inference.sampling import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_draws
@@ -21,7 +23,9 @@ from bayescat.models import Model
 from bayescat.models.scoring import Scorer
 
 DRAWS, MOST_DRAWS, TUNE, TARGET_ACCEPT = 1000, 5000, 300, 0.9
-_MOST_RUNS, _TUNE_WITH_JUMPS = 3, 100
+_MOST_RUNS, _TUNE_WITH_JUMPS, _FEWEST_WITH_JUMPS = 3, 100, 500
+# With fewer steps NUTS alone is as quick, and with more effects too few candidates are any good.
+_FEWEST_STEPS_FOR_JUMPS, _MOST_EFFECTS_FOR_JUMPS = 10_000, 8
 
 
 def fit(
@@ -37,17 +41,17 @@ def fit(
     progress: bool = True,
     log_likelihood: bool = False,
 ) -> Fit:
-    """Sample the hierarchical posterior with NUTS. A fit that has not converged says so.
+    """Sample the hierarchical posterior. A fit that has not converged says so.
 
     Ctrl-C returns the draws made so far, marked as partial.
 
     Parameters
     ----------
     draws
-        For each chain. By default 1,000; then, if the fit has not converged, it is run again, at
-        most twice: with up to 5,000 draws, smaller steps, or jumps between subjects' modes.
+        For each chain, of NUTS alone. By default `fit` chooses: it runs until it has converged, up
+        to 5,000 draws, with smaller steps or jumps between subjects' modes as needed.
     tune
-        Warm-up draws for each chain, 300 by default.
+        Warm-up draws for each chain: by default 300, or 100 with jumps.
     seed
         The same seed gives the same draws. Without one, one is chosen and kept in `Fit.settings`.
     target_accept
@@ -80,19 +84,11 @@ def fit(
 
     spare = (cores or joblib.cpu_count()) // chains
     sampler = Sampler(hierarchy, scorer.program, cores=cores, progress=progress, threads=spare)
-    result = Fit(hierarchy, *sampler.sample(settings), settings)
-    for _ in range(_MOST_RUNS - 1 if draws is None else 0):
-        if result.converged or result.is_partial:
-            break
-        if result.settings.draws == MOST_DRAWS:  # the longest run with jumps was not enough
-            break
-        longest = replace(settings, draws=MOST_DRAWS)
-        if bytes_of_draws(hierarchy, longest, n_kept) > MOST_BYTES_OF_DRAWS:
-            break
-        try:
-            result = _more_carefully(sampler, result)
-        except KeyboardInterrupt:  # no new draws yet, so the earlier run is the partial result
-            result.settings = replace(result.settings, draws=result.settings.draws + 1)
+    longest = replace(settings, draws=MOST_DRAWS)
+    if draws is None and bytes_of_draws(hierarchy, longest, n_kept) <= MOST_BYTES_OF_DRAWS:
+        result = _until_converged(sampler, settings, tune or _TUNE_WITH_JUMPS)
+    else:
+        result = Fit(hierarchy, *sampler.sample(settings), settings)
     result.scorer = scorer
     if log_likelihood and not result.is_partial:
         result.idata["log_likelihood"] = _log_likelihood_group(result)
@@ -103,30 +99,73 @@ def fit(
     return result
 
 
-def _more_carefully(sampler: Sampler, last: Fit) -> Fit:
-    """With jumps if the last run was slow, with smaller steps if it diverged, or else longer."""
-    settings, convergence, hierarchy = last.settings, last.convergence, last.hierarchy
-    has_diverged = convergence.divergent >= MOST_DIVERGENT
-    is_slow = convergence.ess.min() < LOWEST_ESS / 2 or convergence.torn
-    needs_jumps = settings.jumps or (hierarchy.effects and is_slow)
-    if has_diverged:  # between jumps a transition's length is capped, so small steps cost nothing
-        shortfall = (1 - settings.target_accept) / (16 if needs_jumps else 4)
-        settings = replace(settings, target_accept=1 - shortfall)
-    if needs_jumps:
-        settings = replace(settings, draws=MOST_DRAWS, tune=_TUNE_WITH_JUMPS, jumps=True)
+def _until_converged(sampler: Sampler, settings: Settings, tune_with_jumps: int) -> Fit:
+    """After each run that fails: jumps if it was slow, smaller steps if it diverged, or more."""
+    hierarchy, n_steps = sampler.hierarchy, len(sampler.program.data.observed)
+    jumps_suffice = can_move_everything(hierarchy)
+    jumps_suffice &= len(hierarchy.effects) <= _MOST_EFFECTS_FOR_JUMPS
 
-        def is_enough(draws: Draws, statistics: xr.Dataset) -> bool:
-            found = Convergence.of(hierarchy, draws, statistics)
-            is_hopeless = found.divergent > 2 * MOST_DIVERGENT and not last.settings.jumps
-            return found.is_reached or is_hopeless
+    def jumping(settings: Settings, may_give_up: bool) -> Fit:
+        # Between jumps a transition's length is capped, so small steps cost nothing.
+        settings = _smaller_steps(settings, 10 if jumps_suffice and not settings.jumps else 1)
+        settings = replace(settings, draws=MOST_DRAWS, tune=tune_with_jumps, jumps=True)
+        return _with_jumps(sampler, settings, may_give_up)
 
-        draws, statistics = sampler.sample_with_jumps(settings, is_enough)
-        length = settings.draws if sampler.stop.is_set() else statistics.sizes["draw"]
-        return Fit(hierarchy, draws, statistics, replace(settings, draws=length))
-    if has_diverged:
-        return Fit(hierarchy, *sampler.sample(settings), settings)
+    if jumps_suffice and n_steps >= _FEWEST_STEPS_FOR_JUMPS:
+        # A rough run, only to learn the jumps from.
+        survey = replace(settings, tune=100, draws=200, chains=max(4, settings.chains))
+        if Fit(hierarchy, *sampler.sample(survey, deepest_tree=5), survey).is_partial:
+            raise KeyboardInterrupt
+        result = jumping(settings, may_give_up=True)
+    else:
+        result = Fit(hierarchy, *sampler.sample(settings), settings)
 
-    # The draws so far are sound, only too few, so each chain is lengthened by another.
+    for runs_left in reversed(range(_MOST_RUNS - 1)):
+        settings, found = result.settings, result.convergence
+        if result.converged or result.is_partial or settings.draws == MOST_DRAWS:
+            break
+        has_diverged = found.divergent >= MOST_DIVERGENT
+        needs_jumps = hierarchy.effects and (_is_slow(found) or (has_diverged and jumps_suffice))
+        try:
+            if settings.jumps or needs_jumps:
+                settings = _smaller_steps(settings, 4 if has_diverged else 1)
+                result = jumping(settings, may_give_up=runs_left > 0)
+            elif has_diverged:
+                settings = _smaller_steps(settings, 4)
+                result = Fit(hierarchy, *sampler.sample(settings), settings)
+            else:
+                result = _lengthened(sampler, result)
+        except KeyboardInterrupt:  # no new draws yet, so the earlier run is the partial result
+            result.settings = replace(result.settings, draws=MOST_DRAWS)
+    return result
+
+
+def _is_slow(convergence: Convergence) -> bool:
+    return convergence.ess.min() < LOWEST_ESS / 2 or bool(convergence.torn)
+
+
+def _smaller_steps(settings: Settings, times: int) -> Settings:
+    return replace(settings, target_accept=round(1 - (1 - settings.target_accept) / times, 12))
+
+
+def _with_jumps(sampler: Sampler, settings: Settings, may_give_up: bool) -> Fit:
+    """A run that gives up leaves better draws for the next one to learn its jumps from."""
+
+    def is_enough(draws: Draws, statistics: xr.Dataset) -> bool:
+        if (length := statistics.sizes["draw"]) < _FEWEST_WITH_JUMPS:
+            return False
+        found = Convergence.of(sampler.hierarchy, draws, statistics)
+        is_hopeless = found.divergent > 2 * MOST_DIVERGENT or (length >= DRAWS and _is_slow(found))
+        return found.is_reached or (may_give_up and is_hopeless)
+
+    draws, statistics = sample_with_jumps(sampler, settings, is_enough)
+    length = settings.draws if sampler.stop.is_set() else statistics.sizes["draw"]
+    return Fit(sampler.hierarchy, draws, statistics, replace(settings, draws=length))
+
+
+def _lengthened(sampler: Sampler, last: Fit) -> Fit:
+    """The draws so far are sound, only too few, so each chain is followed by another."""
+    settings, hierarchy = last.settings, last.hierarchy
     more = replace(settings, seed=settings.seed + len(last.draws))
     draws, statistics = sampler.sample(more)
     if statistics.sizes["chain"] < last.n_chains:

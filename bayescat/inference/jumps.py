@@ -3,19 +3,40 @@
 Two accounts can fit one subject, such as fast learning from small rewards and slow learning from
 large ones. Given the population, subjects are independent, so one pass of the kernel scores a new
 candidate for each of them. A jump gives every subject a pool of candidates, the current one among
-them; moves the population by Metropolis steps, with the choice from each pool summed out; and then
-makes that choice. Each part leaves the posterior exactly as it is.
+them; moves the population by slice sampling, with the choice from each pool summed out; and then
+makes that choice. Where a spread may be near 0 the pools still pin the population, so it is also
+moved with the subjects carried along. Each part leaves the posterior exactly as it is.
 """
 
+from concurrent.futures import Executor
+from functools import partial
+
 import numpy as np
+from scipy.special import softmax
 
 from bayescat.engine import Program
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.centring import Centring, loading_of
 from bayescat.inference.density import Density
 from bayescat.inference.mixtures import Mixtures
+from bayescat.inference.slices import principal_axes, walk
 
 _CANDIDATES, _PASSES = 32, 2
+_REFITS, _CANDIDATES_IN_A_REFIT = 2, 1500
+
+
+def can_move_everything(hierarchy: Hierarchy) -> bool:
+    """Whether subjects' effects can cancel any change of the coefficients, which jumps need."""
+    n_coefficients = len(hierarchy.coefficients)
+    return bool(hierarchy.effects) and _is_cancelled(
+        hierarchy, loading_of(hierarchy), np.eye(n_coefficients)
+    )
+
+
+def _is_cancelled(hierarchy: Hierarchy, loading: np.ndarray, changes: np.ndarray) -> bool:
+    cancelling = -loading.reshape(-1, len(changes)) @ changes
+    moved = hierarchy.matrix @ np.concatenate([changes, cancelling])
+    return np.allclose(moved, 0, atol=1e-10)
 
 
 class Jumps:
@@ -32,23 +53,55 @@ class Jumps:
         centring: Centring,
         densities: tuple[Density, Density],
         earlier: tuple[Draws, np.ndarray],
+        spare: Executor | None,  # threads that share the scoring of candidates
     ) -> None:
         (self.density, self._prior), (draws, points) = densities, earlier
         self._hierarchy, self._program, self._centring = hierarchy, program, centring
         self._z, self._loading = self.density.places["z"], loading_of(hierarchy)
-        positions = draws.subject_effect + np.einsum(
-            "sek,dk->dse", self._loading, draws.coefficient
-        )
-        self._proposal = Mixtures.fitted_to(positions.swapaxes(0, 1))
+        self._group = np.delete(np.arange(points.shape[1]), self._z).tolist()
+        self._map = spare.map if spare else map
         self.points = np.array(list(map(self._placed, points, draws.subject_effect)))
-        self._scales = {k: points[:, k].std() for k in self._free_to_move(points[0])}
+        free = self._free_to_move(points[0])
+        loose = [k for k in free if not self._is_pinned(k, draws, points)]
+        self._free_axes = principal_axes(points, free)
+        self._pinned_axes = principal_axes(points, [k for k in self._group if k not in loose])
         timeline = hierarchy.data.timeline
         firsts = np.arange(len(hierarchy.subjects) + 1)
         self._starts = program.data.starts[
             timeline.subject[timeline.starts[:-1]].searchsorted(firsts)
         ]
+        self._proposal = self._fit_proposal(draws)
+
+    def _fit_proposal(self, draws: Draws) -> Mixtures:
+        """To the draws, and to where subjects would be in as wide a population as those allow.
+
+        A short run may miss the modes that only a wide population opens, and a chain sticks where
+        nothing is proposed. Importance sampling finds them at a small part of the run's cost.
+        """
+        centres = np.einsum("sek,dk->sde", self._loading, draws.coefficient)
+        seen, centre = centres + draws.subject_effect.swapaxes(0, 1), centres.mean(axis=1)
+        widest = np.quantile(draws.spread, 0.995, axis=0)[self._hierarchy.spread_of]
+        width, rng = np.hypot(widest, centres.std(axis=1)), np.random.default_rng(0)
+        proposal = Mixtures.fitted_to(seen, centre, width)
+        for _ in range(_REFITS):
+            pools = proposal.draw(_CANDIDATES_IN_A_REFIT, rng)
+            weights = self._log_likelihoods(pools, draws.coefficient.mean(axis=0))
+            weights -= proposal.log_density(pools)
+            weights -= (((pools - centre[:, None]) / width[:, None]) ** 2).sum(axis=-1) / 2
+            chances = softmax(weights, axis=1)
+            found = [
+                rng.choice(x, len(draws) // 2, p=p) for x, p in zip(pools, chances, strict=True)
+            ]
+            proposal = Mixtures.fitted_to(np.append(seen, found, axis=1), centre, width)
+        return proposal
 
     def __call__(self, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        point = self._among_candidates(point, rng)
+        if len(self._pinned_axes):
+            point, _ = walk(self.density.at, point, [*self._pinned_axes], rng)
+        return point
+
+    def _among_candidates(self, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         values, places = self.density.expand(point), self.density.places
         effects = values[places["subject_effect"]].reshape(self._hierarchy.spread_of.shape)
         current = effects + self._loading @ values[places["coefficient"]]
@@ -59,13 +112,8 @@ class Jumps:
 
         point = point.copy()
         point[self._z] = 0
-        height, shares = self._summed_over_pools(point, pools, weights)
-        for k, scale in [*self._scales.items()] * _PASSES:
-            moved = point.copy()
-            moved[k] += 2 * scale * 0.15 ** rng.random() * rng.normal()
-            found = self._summed_over_pools(moved, pools, weights)
-            if found[0] - height > -rng.exponential():
-                point, (height, shares) = moved, found
+        height = partial(self._summed_over_pools, pools=pools, weights=weights)
+        point, shares = walk(height, point, [*self._free_axes] * _PASSES, rng)
         chosen = (shares + rng.gumbel(size=shares.shape)).argmax(axis=1)
         positions = pools[:, np.arange(len(chosen)), chosen].T
         return self._placed(point, positions - self._loading @ self._population(point)[0])
@@ -74,15 +122,17 @@ class Jumps:
         effects = (pools.swapaxes(0, 1) - self._loading @ coefficient).reshape(pools.shape[1], -1)
         unknowns = np.hstack([np.tile(coefficient, (len(effects), 1)), effects])
         has_steps = np.diff(self._starts) > 0
-        totals = np.zeros(pools.shape[:2])
-        for k, values in enumerate(unknowns @ self._hierarchy.matrix.T):
-            totals[has_steps, k] = np.add.reduceat(
-                self._program.run(values)[0], self._starts[:-1][has_steps]
-            )
+        firsts, totals = self._starts[:-1][has_steps], np.zeros(pools.shape[:2])
+
+        def by_subject(values: np.ndarray) -> np.ndarray:
+            return np.add.reduceat(self._program.run(values)[0], firsts)
+
+        every = self._map(by_subject, unknowns @ self._hierarchy.matrix.T)
+        totals[has_steps] = np.column_stack([*every])
         return np.where(np.isfinite(totals), totals, -np.inf)
 
     def _summed_over_pools(
-        self, point: np.ndarray, pools: np.ndarray, weights: np.ndarray
+        self, point: np.ndarray, pools: np.ndarray, weights: np.ndarray | float
     ) -> tuple[float, np.ndarray]:
         """The population's log-density, and each candidate's log-share, both up to constants."""
         coefficient, spread, root = self._population(point)
@@ -118,11 +168,20 @@ class Jumps:
     def _free_to_move(self, point: np.ndarray) -> list[int]:
         """The population's coordinates that change no score while the positions stay."""
         free = []
-        for k in np.delete(np.arange(len(point)), self._z):
+        for k in self._group:
             moved = point + (np.arange(len(point)) == k)
             change = self._population(moved)[0] - self._population(point)[0]
-            if np.allclose(
-                self._hierarchy.matrix @ np.append(change, -self._loading @ change), 0, atol=1e-10
-            ):
-                free.append(int(k))
+            if _is_cancelled(self._hierarchy, self._loading, change):
+                free.append(k)
         return free
+
+    def _is_pinned(self, k: int, draws: Draws, points: np.ndarray) -> bool:
+        """Whether given positions hold a coordinate to under a third of its whole width."""
+        step, curvatures = (np.arange(points.shape[1]) == k) * points[:, k].std() / 3, []
+        for draw in range(0, len(draws), max(1, len(draws) // 20)):
+            positions = draws.subject_effect[draw] + self._loading @ draws.coefficient[draw]
+            pools, point = positions.T[..., None], points[draw].copy()
+            point[self._z] = 0
+            around = [self._summed_over_pools(point + n * step, pools, 0)[0] for n in (-1, 0, 1)]
+            curvatures.append(-np.diff(around, 2))
+        return bool(np.median(curvatures) > 1)

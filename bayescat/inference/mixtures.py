@@ -18,8 +18,11 @@ class Mixtures:
     root: np.ndarray  # of the covariance
 
     @classmethod
-    def fitted_to(cls, points: np.ndarray) -> "Mixtures":
-        """By expectation-maximization, from equal slices along each subject's longest axis."""
+    def fitted_to(cls, points: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> "Mixtures":
+        """By expectation-maximization, from equal slices along each subject's longest axis.
+
+        `centre` and `spread`, as (subject, effect), are those of the subject's population.
+        """
         n_points, size = points.shape[1:]
         overall = points.mean(axis=1, keepdims=True)
         offsets = points - overall
@@ -34,13 +37,14 @@ class Mixtures:
             scatter = (offsets * share[..., None]).mT @ offsets + covariance[:, None]
             fitted = cls(count[..., 0], mean, np.linalg.cholesky(scatter / count[..., None]))
             share = softmax(fitted._by_component(points), axis=1)
-        # A mode that the earlier run seldom saw is proposed more often, and a wide component lets
-        # a chain leave places that it never saw.
-        weight = np.append(np.sqrt(fitted.weight), np.full((len(points), 1), n_points**0.5 / 4), 1)
+        # A mode that the earlier run seldom saw is proposed more often. A wide component and the
+        # population itself let a chain find and leave places that it never saw.
+        weight = np.append(np.sqrt(fitted.weight), np.full((len(points), 2), n_points**0.5 / 5), 1)
+        wide = np.stack([1.5 * np.linalg.cholesky(covariance), spread[..., None] * np.eye(size)], 1)
         return cls(
             weight / weight.sum(axis=1, keepdims=True),
-            np.append(fitted.mean, overall, axis=1),
-            np.append(1.1 * fitted.root, 1.5 * np.linalg.cholesky(covariance)[:, None], axis=1),
+            np.concatenate([fitted.mean, overall, centre[:, None]], axis=1),
+            np.append(1.1 * fitted.root, wide, axis=1),
         )
 
     def draw(self, n_points: int, rng: np.random.Generator) -> np.ndarray:

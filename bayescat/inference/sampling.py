@@ -1,10 +1,7 @@
 """Runs NUTS on the hierarchical model, compiling it once for each shape of study."""
 
 from collections import OrderedDict
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import repeat
 from threading import Event
 from typing import Any
 
@@ -12,15 +9,11 @@ import numpy as np
 import nutpie
 import pytensor
 import xarray as xr
-from rich.progress import Progress
 
 from bayescat.engine import Program, StepData
 from bayescat.engine.threads import useful_threads
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.centring import Centring
-from bayescat.inference.chains import Chain
-from bayescat.inference.density import Density
-from bayescat.inference.jumps import Jumps
 from bayescat.inference.packing import pack, shared_views
 from bayescat.inference.posterior import from_posterior
 from bayescat.inference.pymc_model import assemble, model_data
@@ -29,9 +22,9 @@ from bayescat.inference.settings import Settings
 MOST_BYTES_OF_DRAWS = 8 * 2**30
 
 _KEPT = ["coefficient", "spread", "subject_effect", "correlation_root"]
-_STATISTICS = ["diverging", "energy", "logp", "n_steps", "depth", "step_size"]
+STATISTICS = ["diverging", "energy", "logp", "n_steps", "depth", "step_size"]
 _PILOT = {"tune": 70, "draws": 50, "maxdepth": 5}
-_ROUND, _MOST_COMPILED = 250, 16
+_MOST_COMPILED = 16
 _compiled: OrderedDict[tuple, Any] = OrderedDict()
 
 
@@ -50,11 +43,11 @@ class Sampler:
     ) -> None:
         self.hierarchy, self.program = hierarchy, program
         self.cores, self.progress = cores, progress
-        threads = useful_threads(len(program.data.observed), threads)
-        self.compiled, self.stop = compile_model(hierarchy, program, threads), stop or Event()
-        self._last: tuple[Draws, np.ndarray] | None = None  # some draws, and their coordinates
+        self.threads = useful_threads(len(program.data.observed), threads)
+        self.compiled, self.stop = compile_model(hierarchy, program, self.threads), stop or Event()
+        self.last: tuple[Draws, np.ndarray] | None = None  # some draws, and their coordinates
 
-    def sample(self, settings: Settings) -> tuple[Draws, xr.Dataset]:
+    def sample(self, settings: Settings, deepest_tree: int = 10) -> tuple[Draws, xr.Dataset]:
         """Draws, chain after chain, and the sampler's statistics. Ctrl-C returns those so far."""
         hierarchy, centring = self.hierarchy, Centring.none(self.hierarchy)
         pilot_seed, seed = map(int, np.random.SeedSequence(settings.seed).generate_state(2))
@@ -63,7 +56,7 @@ class Sampler:
         if hierarchy.effects:
             # Chains start near the modes that the pilot found, so it searches as widely as they.
             searching = options | {"chains": max(2, settings.chains)}
-            pilot = self._last[0] if self._last else self._pilot(pilot_seed, searching)
+            pilot = self.last[0] if self.last else self._pilot(pilot_seed, searching)
             centring = Centring.from_pilot(hierarchy, self.program, pilot)
         run = nutpie.sample(
             self.with_data(centring),
@@ -71,6 +64,7 @@ class Sampler:
             tune=settings.tune,
             chains=settings.chains,
             target_accept=settings.target_accept,
+            maxdepth=deepest_tree,
             seed=seed,
             progress_bar=self.progress,
             blocking=False,
@@ -88,89 +82,16 @@ class Sampler:
         if not chains.size:
             raise KeyboardInterrupt
         made = {"chain": chains, "draw": slice(is_made[chains].sum(axis=1).min())}
-        draws = _draws(trace.posterior.dataset.isel(made), hierarchy)
+        draws = as_draws(trace.posterior.dataset.isel(made), hierarchy)
         statistics = trace.sample_stats.to_dataset().isel(made)
-        self._remember(draws, np.vstack(statistics["unconstrained_draw"].to_numpy()))
-        kept = {name: (["chain", "draw"], statistics[name].to_numpy()) for name in _STATISTICS}
+        self.remember(draws, np.vstack(statistics["unconstrained_draw"].to_numpy()))
+        kept = {name: (["chain", "draw"], statistics[name].to_numpy()) for name in STATISTICS}
         return draws, xr.Dataset(kept)
 
-    def sample_with_jumps(
-        self, settings: Settings, is_enough: Callable[[Draws, xr.Dataset], bool]
-    ) -> tuple[Draws, xr.Dataset]:
-        """Go on from the last run, with jumps between modes, in rounds until there is enough."""
-        chains = self._jumping_chains(settings)
-        bar = Progress(*Progress.get_default_columns(), disable=not self.progress)
-        task = bar.add_task("Sampling, with jumps", total=settings.chains * settings.tune)
-        is_interrupted = Event()
-
-        def advance(chain: Chain, n_draws: int, is_warm_up: bool) -> None:
-            for _ in range(n_draws):
-                if is_interrupted.is_set():
-                    return
-                chain.advance(is_warm_up=is_warm_up)
-                bar.advance(task)
-
-        with bar, ThreadPoolExecutor(self.cores or settings.chains) as pool:
-            try:
-                list(pool.map(lambda chain: advance(chain, settings.tune, True), chains))
-                for done in range(0, settings.draws, _ROUND):
-                    more = min(_ROUND, settings.draws - done)
-                    bar.update(task, total=settings.chains * (settings.tune + done + more))
-                    list(pool.map(advance, chains, repeat(more), repeat(False)))
-                    if is_enough(*self._gather(chains)):
-                        break
-            except KeyboardInterrupt:
-                if not all(chain.statistics for chain in chains):
-                    raise
-                self.stop.set()
-            finally:
-                is_interrupted.set()
-        draws, statistics = self._gather(chains)
-        points = [
-            x[: self.compiled.n_dim] for c in chains for x in c.values[: len(draws) // len(chains)]
-        ]
-        self._remember(draws, np.array(points))
-        return draws, statistics
-
-    def _jumping_chains(self, settings: Settings) -> list[Chain]:
-        assert self._last, "jumps are learned from an earlier run"
-        (draws, _), hierarchy = self._last, self.hierarchy
-        centring = Centring.from_pilot(hierarchy, self.program, draws)
-        density = Density(self.with_data(centring))
-        prior = Density(self.with_data(Centring.none(hierarchy), self.program.data.between(0, 0)))
-        jumps = Jumps(hierarchy, self.program, centring, (density, prior), self._last)
-        points = jumps.points
-        # The scales that nutpie would adapt to.
-        variance = points.std(axis=0) / np.std([density.at(x)[1] for x in points], axis=0)
-        ends = [part[-1] for part in np.array_split(points, settings.chains)]
-        rngs = np.random.default_rng([settings.seed, len(draws)]).spawn(settings.chains)
-        return [
-            Chain(jumps, x, variance, settings.target_accept, rng)
-            for x, rng in zip(ends, rngs, strict=True)
-        ]
-
-    def _gather(self, chains: list[Chain]) -> tuple[Draws, xr.Dataset]:
-        length = min(len(chain.statistics) for chain in chains)
-        values = np.array([chain.values[:length] for chain in chains])
-        posterior = {
-            name: (
-                ["chain", "draw", *(f"{name}_{k}" for k in range(len(shape)))],
-                values[..., place].reshape(len(chains), length, *shape),
-            )
-            for name, place, shape in zip(*self.compiled.shape_info, strict=True)
-        }
-        statistics = {
-            name: (
-                ["chain", "draw"],
-                [[row[name] for row in c.statistics[:length]] for c in chains],
-            )
-            for name in _STATISTICS
-        }
-        return _draws(xr.Dataset(posterior), self.hierarchy), xr.Dataset(statistics)
-
-    def _remember(self, draws: Draws, points: np.ndarray) -> None:
+    def remember(self, draws: Draws, points: np.ndarray) -> None:
+        """Keep some draws of this run, from which the next learns the posterior's shape."""
         some = slice(None, None, max(1, len(draws) // 1000))
-        self._last = draws[some], points[some].copy()
+        self.last = draws[some], points[some].copy()
 
     def with_data(self, centring: Centring, steps: StepData | None = None) -> Any:
         arrays = model_data(self.hierarchy, steps or self.program.data) | centring.data
@@ -183,7 +104,7 @@ class Sampler:
             compiled, **_PILOT, **options, seed=seed, progress_bar=False, blocking=False
         )
         try:
-            return _draws(self._wait(run).posterior.dataset, self.hierarchy)
+            return as_draws(self._wait(run).posterior.dataset, self.hierarchy)
         except KeyboardInterrupt:
             run.cancel()
             raise
@@ -220,7 +141,7 @@ def compile_model(hierarchy: Hierarchy, program: Program, threads: int = 1) -> A
     return _compiled[key]
 
 
-def _draws(posterior: xr.Dataset, hierarchy: Hierarchy) -> Draws:
+def as_draws(posterior: xr.Dataset, hierarchy: Hierarchy) -> Draws:
     if hierarchy.is_correlated:
         root = posterior["correlation_root"].to_numpy()
         pairs = (root @ root.mT)[..., *np.triu_indices(len(hierarchy.effects), 1)]

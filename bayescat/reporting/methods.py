@@ -22,7 +22,10 @@ _CRITERIA = {
     "(PSIS-LOO; Vehtari, Gelman & Gabry, 2017)",
     "waic": "the widely applicable information criterion (WAIC; Watanabe, 2010)",
 }
-_JUMPS = ", continuing an earlier run and alternating with jumps between each subject's modes"
+_JUMPS = (
+    ", alternating with exact jumps between each subject's modes, whose proposals were fitted to "
+    "an earlier run"
+)
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:
@@ -71,7 +74,7 @@ def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:
 
 def _sampler(fit: Fit) -> str:
     settings = fit.settings
-    planned = f" (interrupted; {settings.draws:,} were planned)" if fit.is_partial else ""
+    planned = " (interrupted)" * fit.is_partial
     return (
         f"{counted(fit.n_chains, 'chain')} of {counted(len(fit.draws) // fit.n_chains, 'draw')}"
         f"{planned} after {counted(settings.tune, 'tuning step')}, with a target acceptance of "

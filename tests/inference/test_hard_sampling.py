@@ -10,6 +10,7 @@ from scipy import special, stats
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
 from bayescat.inference.centring import Centring
+from bayescat.inference.chains import sample_with_jumps
 from bayescat.inference.density import Density
 from bayescat.inference.sampling import Sampler
 from bayescat.inference.settings import Settings
@@ -59,7 +60,7 @@ def test_jumps_agree_with_nuts_alone_on_slopes_correlations_and_pooled_parameter
     learners = {"learning_rate": bc.Population(0.3, 1), "inverse_temperature": 5}
     sampler = sampler_of(model, bc.simulate(model, task, learners, n_subjects=6, seed=1))
     settings = Settings(draws=1500, tune=200, chains=2, seed=1, target_accept=0.95)
-    runs = [sampler.sample(settings)[0], sampler.sample_with_jumps(settings, lambda *_: False)[0]]
+    runs = [sampler.sample(settings)[0], sample_with_jumps(sampler, settings, lambda *_: False)[0]]
     values = [
         np.hstack([x.coefficient, x.spread, x.correlation[:, 0, 1:], x.subject_effect[:, 0]])
         for x in runs

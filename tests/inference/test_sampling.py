@@ -14,7 +14,7 @@ import pytest
 from scipy import special, stats
 
 import bayescat as bc
-from bayescat.inference import fitting, sampling, statistics
+from bayescat.inference import chains, fitting, sampling, statistics
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 
@@ -42,7 +42,7 @@ def test_the_posterior_equals_quadrature(fit, jumps):
         sampler.sample(replace(fit.settings, draws=100))
         settings = replace(fit.settings, tune=100, draws=500)
         fit = bc.Fit(
-            fit.hierarchy, *sampler.sample_with_jumps(settings, lambda *_: False), settings
+            fit.hierarchy, *chains.sample_with_jumps(sampler, settings, lambda *_: False), settings
         )
     grid, means, spreads = (
         np.linspace(-12, 12, 241),

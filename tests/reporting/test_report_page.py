@@ -99,7 +99,7 @@ def test_a_partial_fit_is_flagged_and_a_twin_is_a_tie(fits, tmp_path):
     assert page.verdict.startswith("The sampling of cut was interrupted")
     assert "cut has not converged" in page.verdict
     assert "whole cannot be told apart from cut" in page.verdict
-    assert "400 draws (interrupted; 1,000 were planned)" in page.methods
+    assert "400 draws (interrupted)" in page.methods
     assert "seed 987 for whole;" in page.methods
     assert "jumps between each subject's modes for cut" in page.methods
     assert "WAIC" in page.methods
