@@ -107,6 +107,9 @@ def scaling() -> Iterator[dict]:
     yield report(
         "Scenes: 100 to 1,000 trials", bc.RLWM(), scenes(n_trials=100), scenes(n_trials=1000)
     )
+    yield report(
+        "Scenes: 400 to 4,000 trials", bc.RLWM(), scenes(n_trials=400), scenes(n_trials=4000)
+    )
     yield report("384 to 25,002 features", bc.RLWM(), scenes(), scenes(n_features=8334))
     table = pd.DataFrame(product([0, 1], repeat=8)).add_prefix("f")
     wide = bc.tasks.GazeTask(structure=table.assign(category=table["f0"]))

@@ -104,8 +104,7 @@ def assign_folds(data: Trials, by: str, n_folds: int) -> np.ndarray:
     if not isinstance(n_folds, int | np.integer) or n_folds < 2:
         raise InputError(f"folds={n_folds!r} must be a whole number, at least 2.")
     timeline = data.timeline
-    block = np.repeat(np.arange(len(timeline.starts) - 1), np.diff(timeline.starts))
-    unit = block if by == "block" else timeline.subject
+    unit = timeline.block if by == "block" else timeline.subject
     units, first = np.unique(unit[timeline.scored], return_index=True)
     subject = timeline.subject[timeline.scored][first]
     if by == "block" and len(np.unique(subject)) == len(units):

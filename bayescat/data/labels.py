@@ -1,11 +1,13 @@
 """Putting users' labels in order, and listing them in messages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+type By = str | Sequence[str] | None  # the columns to split by
 
 
 def natural_sort(labels: Iterable[str]) -> tuple[str, ...]:
@@ -28,6 +30,13 @@ def encode(column: pd.Series, labels: Iterable[Any]) -> np.ndarray:
     codes, found = pd.factorize(column)
     position = {label: i for i, label in enumerate(labels)}
     return np.array([*(position.get(label, -1) for label in found.tolist()), -1])[codes]
+
+
+def label_text(labels: pd.Series) -> pd.Series:
+    """Labels as they are matched: by their text, with the number 1.0 written as 1."""
+    if pd.api.types.is_float_dtype(labels):
+        return labels.map(lambda x: str(int(x)) if x.is_integer() else str(x), na_action="ignore")
+    return labels.astype(str)
 
 
 def listed(labels: Iterable[Any], most: int = 8) -> str:

@@ -51,6 +51,11 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.row)
 
+    @property
+    def block(self) -> np.ndarray:
+        """Each trial's block, numbered from 0."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
 
 def block_columns(frame: pd.DataFrame) -> list[str]:
     """The columns that together name a block."""

@@ -7,10 +7,9 @@ import pandas as pd
 from scipy.linalg import helmert
 
 from bayescat.data import Trials
-from bayescat.data.labels import distinct, encode, listed
+from bayescat.data.labels import distinct, encode, label_text, listed
 from bayescat.data.timeline import block_codes
 from bayescat.errors import InputError, unknown_name
-from bayescat.models.values import as_text
 
 _MOST_CODES = 8  # whole numbers with more distinct values than this are taken for a quantity
 _MOST_LEVELS = 100
@@ -38,7 +37,7 @@ class Factor:
 
     def codes(self, table: pd.DataFrame) -> np.ndarray:
         refuse_gaps(table, self, table[self.name].isna().to_numpy())
-        labels = as_text(table[self.name])
+        labels = label_text(table[self.name])
         codes = encode(labels, self.levels)
         if (codes < 0).any():
             raise unknown_name(f"{self.name} has no level", labels[codes < 0].iloc[0], self.levels)
@@ -62,8 +61,8 @@ type Predictor = Factor | Covariate
 def predictor_table(data: Trials, columns: list[str]) -> pd.DataFrame:
     """The subject and these columns for each row. A miss's gaps take a neighbour's value."""
     frame = data.frame
-    for name in (name for name in columns if name not in frame):
-        raise unknown_name(f"{data.source} has no column", name, frame.columns)
+    if unknown := [name for name in columns if name not in frame]:
+        raise unknown_name(f"{data.source} has no column", unknown[0], frame.columns)
     table = frame[list(dict.fromkeys(["subject", *columns]))].reset_index(drop=True)
     is_missed = frame["action"].isna().to_numpy()
     if table[is_missed].isna().any(axis=None):
@@ -112,9 +111,10 @@ def describe(table: pd.DataFrame, name: str, kind: str | None) -> Predictor:
         )
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.cat.remove_unused_categories()
-        return Factor(name, is_within, tuple(as_text(values.cat.categories.to_series())))
-    ordered = as_text(values.drop_duplicates().sort_values()) if is_numeric else None
-    return Factor(name, is_within, distinct(as_text(values)) if ordered is None else tuple(ordered))
+        return Factor(name, is_within, tuple(label_text(values.cat.categories.to_series())))
+    if is_numeric:
+        return Factor(name, is_within, tuple(label_text(values.drop_duplicates().sort_values())))
+    return Factor(name, is_within, distinct(label_text(values)))
 
 
 def refuse_gaps(table: pd.DataFrame, predictor: Predictor, is_gap: np.ndarray) -> None:

@@ -12,12 +12,12 @@ import pandas as pd
 import xarray as xr
 from arviz_stats import psense_summary
 
+from bayescat.data.labels import By, label_text
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.hierarchy.predictors import Covariate, Factor, Predictor
 from bayescat.inference.statistics import interval
-from bayescat.inference.summaries import By, as_list, free_source
-from bayescat.models.values import as_text
+from bayescat.inference.summaries import as_list, free_source
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,10 @@ def contrasts(
         raise unknown_name(f"{name} has no share", parameter, regression.components)
     if len(by) not in (1, 2):
         raise InputError(f"by={by} must name one column of the formula, or two.")
-    for column in (column for column in [*by, *at] if column not in regression.predictors):
+    if unknown := [column for column in [*by, *at] if column not in regression.predictors]:
         raise InputError(
             f"{parameter} was fitted with {regression.setting.formula!r}, in which it cannot "
-            f"differ by {column!r}. Add {column} to its formula, and fit again."
+            f"differ by {unknown[0]!r}. Add {unknown[0]} to its formula, and fit again."
         )
     predictors = [regression.predictors[column] for column in by]
     covariates = [predictor for predictor in predictors if isinstance(predictor, Covariate)]
@@ -102,8 +102,8 @@ def _conditions(
             raise InputError(f"at={{{column!r}: {value!r}}} must give one level, or one number.")
     for covariate in (predictor for predictor in by if isinstance(predictor, Covariate)):
         for column, factor in regression.factors.items():
-            having = set(as_text(cells[column][cells[covariate.name].notna()]))
-            wanted = set(as_text(pd.Series([at[column]]))) if column in at else set()
+            having = set(label_text(cells[column][cells[covariate.name].notna()]))
+            wanted = set(label_text(pd.Series([at[column]]))) if column in at else set()
             if lacking := (set(factor.levels) if factor in by else wanted) - having:
                 raise InputError(f"{column} {min(lacking)!r} has no {covariate.name}, so no slope.")
             if len(having) == 1:

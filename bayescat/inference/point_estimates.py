@@ -9,11 +9,11 @@ from scipy import optimize
 from scipy.stats import qmc
 
 from bayescat.data import Trials
+from bayescat.data.labels import label_text
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Hierarchy
 from bayescat.models import Model, Prior
 from bayescat.models.scoring import Scorer
-from bayescat.models.values import as_text
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -130,7 +130,8 @@ def _estimates(hierarchy: Hierarchy, coefficients: np.ndarray) -> pd.DataFrame:
         own, cells = coefficients[:, hierarchy.coefficients_of[name]], hierarchy.cells[name]
         factors = [column for column, factor in regression.factors.items() if factor.is_within]
         conditions = {"": (pd.DataFrame(index=[0]), hierarchy.subjects)}
-        for levels, rows in cells.groupby([as_text(cells[f]) for f in factors]) if factors else []:
+        keys = [label_text(cells[factor]) for factor in factors]
+        for levels, rows in cells.groupby(keys) if keys else []:
             label = ", ".join(f"{f}={level}" for f, level in zip(factors, levels, strict=True))
             conditions[f"[{label}]"] = rows[factors].iloc[:1], tuple(rows["subject"])
         for label, (table, who) in conditions.items():

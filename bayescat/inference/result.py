@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescat.data.labels import counted
+from bayescat.data.labels import By, counted
 from bayescat.errors import InputError
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference import summaries
@@ -20,7 +20,6 @@ from bayescat.inference.diagnosis import Diagnosis, diagnose
 from bayescat.inference.posterior import effect_pairs, to_posterior
 from bayescat.inference.settings import Settings
 from bayescat.inference.statistics import Convergence, summarize
-from bayescat.inference.summaries import By
 from bayescat.models.scoring import Scorer
 
 if TYPE_CHECKING:

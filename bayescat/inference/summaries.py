@@ -1,19 +1,16 @@
 """Tables of the group's and the subjects' parameters."""
 
-from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from bayescat.data.labels import By, label_text
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.hierarchy.predictors import Factor, predictor_table
 from bayescat.inference.posterior import natural_values, subject_table
 from bayescat.inference.statistics import interval, summarize
-from bayescat.models.values import as_text
-
-type By = str | Sequence[str] | None
 
 
 def as_list(by: By) -> list[str]:
@@ -32,10 +29,10 @@ def free_source(hierarchy: Hierarchy, parameter: str) -> str:
 
 def group_summary(hierarchy: Hierarchy, draws: Draws, n_chains: int, by: By) -> pd.DataFrame:
     by, factors = as_list(by), _all_factors(hierarchy)
-    for name in (name for name in by if name not in factors):
+    if unknown := [name for name in by if name not in factors]:
         raise InputError(
-            f"No parameter's formula has the factor {name!r}, so the group's values do not differ "
-            f"by it. Fit the model with a formula such as '~ {name}'."
+            f"No parameter's formula has the factor {unknown[0]!r}, so the group's values do not "
+            f"differ by it. Fit the model with a formula such as '~ {unknown[0]}'."
         )
     conditions = pd.DataFrame(index=[0])
     for name in by:
@@ -46,14 +43,15 @@ def group_summary(hierarchy: Hierarchy, draws: Draws, n_chains: int, by: By) -> 
 
 def subject_summary(hierarchy: Hierarchy, draws: Draws, n_chains: int, by: By) -> pd.DataFrame:
     by = [name for name in as_list(by) if name != "subject"]
-    for name in (name for name in by if name not in _all_factors(hierarchy)):
-        if (predictor_table(hierarchy.data, [name]).groupby("subject")[name].nunique() > 1).any():
+    for name in by:
+        n_levels = predictor_table(hierarchy.data, [name]).groupby("subject")[name].nunique()
+        if name not in _all_factors(hierarchy) and (n_levels > 1).any():
             raise InputError(
                 f"No parameter's formula has the factor {name!r}, so a subject's values do not "
                 f"differ by it. Fit the model with a formula such as '~ {name}'."
             )
     seen = predictor_table(hierarchy.data, by).iloc[hierarchy.data.timeline.nearest_row]
-    seen = seen.drop_duplicates().apply(as_text)
+    seen = seen.drop_duplicates().apply(label_text)
     tables = {
         name: seen.merge(subject_table(hierarchy, name).drop(columns=by, errors="ignore"))
         for name in hierarchy.regressions

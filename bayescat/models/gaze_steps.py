@@ -126,7 +126,7 @@ class GazeSteps:
 
         # Tables get a row only for the states that a block visited.
         starts = firsts[timeline.starts]
-        block = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        block = timeline.block[trial]
         visited = BlockStimuli.among(np.tile(block, 2), pd.factorize(np.append(before, after))[0])
         self.sequences = sequences = Sequences(starts, action)
         following = sequences.index(visited.local[len(trial) :])

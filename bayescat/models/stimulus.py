@@ -27,8 +27,7 @@ class BlockStimuli:
 
     @classmethod
     def of(cls, timeline: Timeline) -> "BlockStimuli":
-        block = np.repeat(np.arange(len(timeline.starts) - 1), np.diff(timeline.starts))
-        return cls.among(block, timeline.stimulus)
+        return cls.among(timeline.block, timeline.stimulus)
 
     @classmethod
     def among(cls, block: np.ndarray, items: np.ndarray) -> "BlockStimuli":

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
-from bayescat.data.labels import listed
+from bayescat.data.labels import label_text, listed
 from bayescat.errors import InputError, unknown_name
 from bayescat.models.base import Model
 from bayescat.models.scoring import Scorer, Slots, feature_levels, shares_by_level
@@ -122,23 +122,16 @@ def spread_over_trials(name: str, value: Any, data: Trials) -> np.ndarray:
     columns = [column or "subject" for column in value.index.names]
     for column in set(columns) - set(data.frame):
         raise unknown_name(f"{name} is indexed by, but the trials lack,", column, data.frame)
-    keys = pd.MultiIndex.from_frame(value.index.to_frame(index=False).apply(as_text))
+    keys = pd.MultiIndex.from_frame(value.index.to_frame(index=False).apply(label_text))
     if keys.has_duplicates:
         raise InputError(f"{name} is given twice for {_named(columns, keys[keys.duplicated()])}.")
     cell = data.frame.groupby(columns, sort=False, dropna=False).ngroup().to_numpy()
     cells = data.frame[columns].iloc[np.unique(cell, return_index=True)[1]]
-    wanted = pd.MultiIndex.from_frame(cells.apply(as_text))
+    wanted = pd.MultiIndex.from_frame(cells.apply(label_text))
     found = value.set_axis(keys).reindex(wanted).to_numpy(float)
     if np.isnan(found).any():
         raise InputError(f"{name} has no value for {_named(columns, wanted[np.isnan(found)])}.")
     return found[cell[data.timeline.nearest_row]]
-
-
-def as_text(labels: pd.Series) -> pd.Series:
-    """Labels as they are matched: by their text, with the number 1.0 written as 1."""
-    if pd.api.types.is_float_dtype(labels):
-        return labels.map(lambda x: str(int(x)) if x.is_integer() else str(x), na_action="ignore")
-    return labels.astype(str)
 
 
 def _named(columns: list, keys: pd.Index) -> str:

@@ -195,10 +195,10 @@ def _by_model(models: Mapping[str, Model], parameters: Any) -> dict[str, Any]:
     given = {str(key): value for key, value in parameters.items()}
     is_by_model = bool(given.keys() & models.keys())
     free = dict.fromkeys(name for model in models.values() for name in model.free)
-    for key in (key for key in given if key not in (models if is_by_model else free)):
+    if unknown := [key for key in given if key not in (models if is_by_model else free)]:
         raise unknown_name(
             "parameters is a dict either by model or by free parameter, and cannot hold",
-            key,
+            unknown[0],
             models if is_by_model else [*models, *free],
         )
     if is_by_model:

@@ -40,7 +40,8 @@ class Runner:
         if self.client is not None and not hasattr(self.client, "get_executor"):
             raise InputError(
                 f"client is a {type(self.client).__name__}. Give a dask.distributed.Client, as in "
-                "client=Client(cluster), or leave it out to use this machine's cores."
+                "client=Client(cluster), or leave it out to use this machine's cores. To get "
+                'Dask, run pip install ".[dask]" in your clone of bayescat.'
             )
 
     def run(self, study: Study, about: Mapping[str, Any]) -> dict[Job, Record]:

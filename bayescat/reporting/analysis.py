@@ -11,10 +11,9 @@ from bayescat.comparison.coverage import PartChoice, require_same_trials
 from bayescat.comparison.lineup import Models, by_name, comparable_scores
 from bayescat.comparison.ranking import differences
 from bayescat.comparison.scores import Score
-from bayescat.data.labels import listed, quoted
+from bayescat.data.labels import By, listed, quoted
 from bayescat.errors import InputError
 from bayescat.inference.result import Fit
-from bayescat.inference.summaries import By
 from bayescat.reporting.predicting import conditions, predicted
 from bayescat.simulation import Prediction
 

@@ -11,9 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from bayescat.comparison import CrossValidation
 from bayescat.comparison.coverage import PartChoice
 from bayescat.comparison.lineup import Models
+from bayescat.data.labels import By
 from bayescat.errors import InputError
 from bayescat.files import replacing
-from bayescat.inference.summaries import By
 from bayescat.plotting import Figure
 from bayescat.reporting import checks, sections
 from bayescat.reporting.analysis import Analysis

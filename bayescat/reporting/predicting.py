@@ -9,10 +9,11 @@ import pandas as pd
 
 from bayescat.data import Trials
 from bayescat.data.describe import TRIAL_COLUMNS
+from bayescat.data.labels import By
 from bayescat.data.timeline import block_codes
 from bayescat.errors import InputError, unknown_name
 from bayescat.inference.result import Fit
-from bayescat.inference.summaries import By, as_list
+from bayescat.inference.summaries import as_list
 from bayescat.reporting.tables import MOST_LEVELS
 from bayescat.simulation import Prediction
 from bayescat.simulation.cells import STATISTICS

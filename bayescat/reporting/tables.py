@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from bayescat.data.labels import label_text
 from bayescat.errors import InputError
 from bayescat.hierarchy.formulas import parse
 from bayescat.hierarchy.regression import Regression
 from bayescat.inference.posterior import natural_values, subject_table
 from bayescat.inference.result import Fit
-from bayescat.models.values import as_text
 
 MOST_LEVELS = 8  # of a factor whose levels are shown one by one
 OVERALL = "overall"
@@ -48,7 +48,7 @@ def subject_means(fit: Fit) -> dict[tuple[str, str], np.ndarray]:
         for factor in _shown_factors(regression):
             seen = hierarchy.cells[name][["subject", factor]].drop_duplicates()
             seen = seen.merge(people.drop(columns=factor, errors="ignore"))
-            for level, members in seen.groupby(as_text(seen[factor])):
+            for level, members in seen.groupby(label_text(seen[factor])):
                 groups[_condition(factor, level)] = members
         for condition, members in groups.items():
             values = natural_values(hierarchy, fit.draws, name, members).mean(axis=0)

@@ -8,10 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from bayescat.data import Timeline, Trials
-from bayescat.data.labels import natural_sort
+from bayescat.data.labels import By, natural_sort
 from bayescat.errors import InputError, unknown_name
-
-type By = str | Sequence[str] | None
 
 STATISTICS = ("observed", "observed_se", "predicted", "lower", "upper", "n_subjects", "n_trials")
 
@@ -74,12 +72,8 @@ def earlier_trial(timeline: Timeline, among: np.ndarray, kind: np.ndarray) -> np
     """For each trial `among`, the last one before it of the same block and kind; or -1."""
     trials = pd.Series(np.flatnonzero(among))
     earlier = np.full(len(timeline), -1)
-    earlier[among] = trials.groupby([_blocks(timeline)[among], kind[among]]).shift(fill_value=-1)
+    earlier[among] = trials.groupby([timeline.block[among], kind[among]]).shift(fill_value=-1)
     return earlier
-
-
-def _blocks(timeline: Timeline) -> np.ndarray:
-    return np.repeat(np.arange(len(timeline.starts) - 1), np.diff(timeline.starts))
 
 
 def _column(data: Trials, name: Any) -> pd.Series:
@@ -97,7 +91,7 @@ def _column(data: Trials, name: Any) -> pd.Series:
     if "stimulus" in frame:
         is_shown &= frame["stimulus"].notna().to_numpy()[timeline.row]
     if name == "repetition":
-        return pd.Series(is_shown).groupby([_blocks(timeline), timeline.stimulus]).cumsum()
+        return pd.Series(is_shown).groupby([timeline.block, timeline.stimulus]).cumsum()
     last = earlier_trial(timeline, is_shown, timeline.stimulus)
     return pd.Series(np.arange(len(last)) - last).where(last >= 0)
 

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
-from bayescat.data.labels import counted, listed
+from bayescat.data.labels import counted, label_text, listed
 from bayescat.errors import InputError, unknown_name
-from bayescat.models.values import as_text
 from bayescat.simulation.script import Script
 from bayescat.tasks.base import check_probabilities, probability_column
 
@@ -89,7 +88,7 @@ def _rewards_in_file(design: Trials, script: Script) -> tuple[float, float]:
 
 def _by_action(design: Trials, rule: Mapping[Any, float | str]) -> np.ndarray:
     def names(labels: Any) -> list[str]:
-        return as_text(pd.Series(list(labels))).tolist()
+        return label_text(pd.Series(list(labels))).tolist()
 
     given = dict(zip(names(rule), rule.values(), strict=True))
     if set(given) != set(names(design.actions)):

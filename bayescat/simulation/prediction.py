@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
-from bayescat.data.labels import counted
+from bayescat.data.labels import By, counted
 from bayescat.errors import InputError, unknown_name
 from bayescat.models import Model
-from bayescat.simulation.cells import By, Cells, earlier_trial
+from bayescat.simulation.cells import Cells, earlier_trial
 from bayescat.simulation.records import action_labels, design_columns, places_of_rows
 from bayescat.simulation.script import Looks, Outcome, Script
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
+from bayescat.data.labels import label_text
 from bayescat.errors import InputError
 from bayescat.hierarchy import Hierarchy
 from bayescat.models import Model
-from bayescat.models.values import as_text, flatten, values_by_trial
+from bayescat.models.values import flatten, values_by_trial
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.simulation.population import Population
@@ -104,7 +105,7 @@ def _subjects_named(parameters: Any) -> list[str]:
     for index in indexes:
         for level, name in enumerate(index.names):
             if name in ("subject", None):
-                return as_text(index.unique(level).to_series()).tolist()
+                return label_text(index.unique(level).to_series()).tolist()
     return []
 
 

@@ -40,8 +40,8 @@ def write_trials(data: Trials, folder: str | Path, *, overwrite: bool = False) -
     if data.fixations is not None:
         arguments["fixations"] = folder / "fixations.csv"
         tables[arguments["fixations"]] = data.fixations
-    for path in (path for path in tables if path.exists() and not overwrite):
-        raise InputError(f"{path} exists. Choose another folder, or pass overwrite=True.")
+    if not overwrite and (earlier := [path for path in tables if path.exists()]):
+        raise InputError(f"{earlier[0]} exists. Choose another folder, or pass overwrite=True.")
     for path, table in tables.items():
         write_csv(table, path, index=False)
     return arguments

@@ -10,9 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from bayescat.comparison.lineup import by_name
+from bayescat.data.labels import By
 from bayescat.errors import InputError
 from bayescat.inference.result import Fit
-from bayescat.inference.summaries import By
 from bayescat.plotting import Figure, figure, styles, text
 from bayescat.reporting.plots.layout import WIDTH, add_legend
 from bayescat.reporting.predicting import MODES, predicted
