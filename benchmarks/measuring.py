@@ -4,10 +4,12 @@ from collections.abc import Callable
 from time import process_time
 
 import numpy as np
-import nutpie
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
+from bayescat.inference.centring import Centring
+from bayescat.inference.sampling import Sampler
+from bayescat.models.scoring import Scorer
 
 
 def seconds(function: Callable, *arguments: object, repeats: int = 1) -> float:
@@ -19,9 +21,11 @@ def seconds(function: Callable, *arguments: object, repeats: int = 1) -> float:
 
 def gradient_function(model: bc.Model, data: bc.Trials) -> tuple[Callable, np.ndarray]:
     """The whole log-density and its gradient, as the sampler calls them, and a typical point."""
-    compiled = nutpie.compile_pymc_model(bc.build_model(model, data), var_names=[])
-    point = np.random.default_rng(0).normal(0, 0.5, compiled.n_dim)
-    centres = [prior.distribution.median() for prior in Hierarchy(model, data).coefficient_priors]
+    hierarchy = Hierarchy(model, data)
+    program = Scorer(model, data, hierarchy.slots).program
+    sampler = Sampler(hierarchy, program, cores=1, progress=False)
+    density = sampler.density(Centring.none(hierarchy))
+    point = np.random.default_rng(0).normal(0, 0.5, density.size)
+    centres = [prior.distribution.median() for prior in hierarchy.coefficient_priors]
     point[: len(centres)] += centres
-    compiled.logp_func(point)
-    return compiled.logp_func, point
+    return density.at, point

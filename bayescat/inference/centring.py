@@ -79,7 +79,7 @@ def standard_effects(
         inverse = pt.linalg.solve_triangular(root, prior, lower=True)
         prior = inverse.T @ inverse
     precision = prior + spread[:, :, None] * data["centring_precision"] * spread[:, None, :]
-    group_part = (data["centring_coupling"] @ coefficient).reshape(z.type.shape)
+    group_part = (data["centring_coupling"] @ coefficient).reshape([-1, z.type.shape[1]])
     pull = spread * (data["centring_pull"] - group_part)
     effects, log_jacobian, _ = Unwhiten()(precision, pull, z)
     if root is None:

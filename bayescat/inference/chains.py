@@ -14,9 +14,8 @@ from rich.progress import Progress
 
 from bayescat.hierarchy import Draws
 from bayescat.inference.centring import Centring
-from bayescat.inference.density import Density
 from bayescat.inference.jumps import Jumps, can_move_everything
-from bayescat.inference.sampling import STATISTICS, Sampler, as_draws
+from bayescat.inference.sampling import STATISTICS, Sampler
 from bayescat.inference.settings import Settings
 
 _ROUND = 125
@@ -24,11 +23,13 @@ _PYMC_NAMES = {"logp": "model_logp", "n_steps": "tree_size"}
 
 
 class Chain:
-    """One chain, which keeps each draw's variables and statistics."""
+    """One chain, which keeps each draw's point and statistics."""
 
     def __init__(self, jumps: Jumps, start: np.ndarray, rng: Any, **options: Any) -> None:
         self._jumps, self._point, self._rng = jumps, start, rng
+        self.density = jumps.density
         self.values: list[np.ndarray] = []
+        self.points: list[np.ndarray] = []
         self.statistics: list[dict[str, Any]] = []
         with pm.Model():
             pm.Potential("density", jumps.density(pm.Flat("point", shape=len(start)))[0])
@@ -45,7 +46,8 @@ class Chain:
             moved, (found,) = self._nuts.step({"point": self._jumps(self._point, self._rng)})
         self._point = moved["point"]
         if not is_warm_up:
-            self.values.append(self._jumps.density.expand(self._point))
+            self.points.append(self._point)
+            self.values.append(self.density.expand(self._point))
             self.statistics.append({k: found[_PYMC_NAMES.get(k, k)] for k in STATISTICS})
 
 
@@ -76,7 +78,7 @@ def sample_with_jumps(
                 more = min(_ROUND, settings.draws - done)
                 bar.update(task, total=settings.chains * (settings.tune + done + more))
                 list(pool.map(advance, chains, repeat(more), repeat(False)))
-                if is_enough(*_gather(sampler, chains)):
+                if is_enough(*_gather(chains)):
                     break
         except KeyboardInterrupt:
             if not all(chain.statistics for chain in chains):
@@ -84,9 +86,9 @@ def sample_with_jumps(
             sampler.stop.set()
         finally:
             is_over.set()
-    draws, statistics = _gather(sampler, chains)
-    length, n_dim = statistics.sizes["draw"], sampler.compiled.n_dim
-    sampler.remember(draws, np.array([x[:n_dim] for c in chains for x in c.values[:length]]))
+    draws, statistics = _gather(chains)
+    length = statistics.sizes["draw"]
+    sampler.remember(draws, np.vstack([chain.points[:length] for chain in chains]))
     return draws, statistics
 
 
@@ -94,8 +96,8 @@ def _chains(sampler: Sampler, settings: Settings, spare: Executor | None) -> lis
     assert sampler.last, "jumps are learned from an earlier run"
     (draws, _), hierarchy, program = sampler.last, sampler.hierarchy, sampler.program
     centring = Centring.from_pilot(hierarchy, program, draws)
-    density = Density(sampler.with_data(centring))
-    prior = Density(sampler.with_data(Centring.none(hierarchy), program.data.between(0, 0)))
+    density = sampler.density(centring)
+    prior = sampler.density(Centring.none(hierarchy), program.data.between(0, 0))
     jumps = Jumps(hierarchy, program, centring, (density, prior), sampler.last, spare)
     points = jumps.points
     # The scales that nutpie would adapt to.
@@ -116,18 +118,11 @@ def _chains(sampler: Sampler, settings: Settings, spare: Executor | None) -> lis
     ]
 
 
-def _gather(sampler: Sampler, chains: list[Chain]) -> tuple[Draws, xr.Dataset]:
+def _gather(chains: list[Chain]) -> tuple[Draws, xr.Dataset]:
     length = min(len(chain.statistics) for chain in chains)
-    values = np.array([chain.values[:length] for chain in chains])
-    posterior = {
-        name: (
-            ["chain", "draw", *(f"{name}_{k}" for k in range(len(shape)))],
-            values[..., place].reshape(len(chains), length, *shape),
-        )
-        for name, place, shape in zip(*sampler.compiled.shape_info, strict=True)
-    }
+    draws = chains[0].density.draws(np.vstack([chain.values[:length] for chain in chains]))
     statistics = {
         name: (["chain", "draw"], [[row[name] for row in c.statistics[:length]] for c in chains])
         for name in STATISTICS
     }
-    return as_draws(xr.Dataset(posterior), sampler.hierarchy), xr.Dataset(statistics)
+    return draws, xr.Dataset(statistics)

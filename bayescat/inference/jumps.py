@@ -57,8 +57,8 @@ class Jumps:
     ) -> None:
         (self.density, self._prior), (draws, points) = densities, earlier
         self._hierarchy, self._program, self._centring = hierarchy, program, centring
-        self._z, self._loading = self.density.places["z"], loading_of(hierarchy)
-        self._group = np.delete(np.arange(points.shape[1]), self._z).tolist()
+        self._z, self._loading = self.density.z, loading_of(hierarchy)
+        self._group = list(range(self._z.start))
         self._map = spare.map if spare else map
         self.points = np.array(list(map(self._placed, points, draws.subject_effect)))
         free = self._free_to_move(points[0])

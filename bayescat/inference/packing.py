@@ -1,4 +1,4 @@
-"""Many arrays in two buffers. Each shared variable slows nutpie's every start."""
+"""A study's arrays in one buffer, which is how compiled code is given them."""
 
 from collections.abc import Mapping
 
@@ -8,30 +8,30 @@ import pytensor
 from bayescat.engine import Tensor
 
 
-def pack(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The integers begin with each array's length and the end of its place in its buffer."""
-    parts: dict[str, list[np.ndarray]] = {"integers": [], "floats": []}
-    ends, header = {"integers": 2 * len(arrays), "floats": 0}, []
-    for array in arrays.values():
-        parts[_buffer(array)].append(array.ravel())
-        ends[_buffer(array)] += array.size
-        header += [len(array), ends[_buffer(array)]]
-    parts["integers"].insert(0, np.array(header, np.int64))
-    return {name: np.concatenate(flat) for name, flat in parts.items()}
+def pack(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The buffer's length, each array's length and end, and then the arrays' bits."""
+    ends = 1 + 2 * len(arrays) + np.cumsum([array.size for array in arrays.values()])
+    header = np.column_stack([[*map(len, arrays.values())], ends])
+    flat = (x.ravel().astype(_type(x), copy=False).view(np.int64) for x in arrays.values())
+    return np.concatenate([ends[-1:], header.ravel(), *flat])
 
 
-def shared_views(like: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
-    """Views of two shared buffers. Arrays packed later may differ in their first axis."""
-    buffers = {name: pytensor.shared(buffer, name) for name, buffer in pack(like).items()}
-    header, views = buffers["integers"], {}
-    starts = {"integers": 2 * len(like), "floats": 0}
+def shared_views(like: Mapping[str, np.ndarray]) -> tuple[list[Tensor], dict[str, Tensor]]:
+    """The buffer as integers and as floats, and each array in it.
+
+    Arrays that are packed later may differ in their first axis.
+    """
+    packed = pack(like)
+    kinds: list[type] = [np.int64, np.float64]
+    buffers = {kind: pytensor.shared(packed.view(kind)) for kind in kinds}
+    header, start, views = buffers[np.int64], 1 + 2 * len(like), {}
     for k, (name, array) in enumerate(like.items()):
-        buffer, end = _buffer(array), header[2 * k + 1]
-        flat = buffers[buffer][starts[buffer] : end]
-        views[name] = flat if array.ndim == 1 else flat.reshape([header[2 * k], *array.shape[1:]])
-        starts[buffer] = end
-    return views
+        length, end = header[2 * k + 1], header[2 * k + 2]
+        flat = buffers[_type(array)][start:end]
+        views[name] = flat if array.ndim == 1 else flat.reshape([length, *array.shape[1:]])
+        start = end
+    return list(buffers.values()), views
 
 
-def _buffer(array: np.ndarray) -> str:
-    return "floats" if array.dtype.kind == "f" else "integers"
+def _type(array: np.ndarray) -> type:
+    return np.float64 if array.dtype.kind == "f" else np.int64

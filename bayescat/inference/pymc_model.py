@@ -126,7 +126,7 @@ def _subject_effects(
     if hierarchy.is_correlated:
         root = pm.LKJCorr("correlation_root", n=len(hierarchy.effects), eta=CORRELATION_SHAPE)
     if "centring_pull" in data:
-        z = pm.Flat("z", shape=hierarchy.spread_of.shape)
+        z = pm.Flat("z", shape=(spread.shape[0], len(hierarchy.effects)))
         standard, log_density = standard_effects(data, coefficient, spread, root, z)
         pm.Potential("z_prior", log_density)
     else:

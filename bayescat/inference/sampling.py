@@ -1,31 +1,25 @@
-"""Runs NUTS on the hierarchical model, compiling it once for each shape of study."""
+"""Runs nutpie's NUTS on the hierarchical model."""
 
-from collections import OrderedDict
 from contextlib import suppress
 from threading import Event
 from typing import Any
 
 import numpy as np
 import nutpie
-import pytensor
 import xarray as xr
 
 from bayescat.engine import Program, StepData
 from bayescat.engine.threads import useful_threads
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.centring import Centring
-from bayescat.inference.packing import pack, shared_views
-from bayescat.inference.posterior import from_posterior
-from bayescat.inference.pymc_model import assemble, model_data
+from bayescat.inference.compiling import compile_model
+from bayescat.inference.density import Density
 from bayescat.inference.settings import Settings
 
 MOST_BYTES_OF_DRAWS = 8 * 2**30
 
-_KEPT = ["coefficient", "spread", "subject_effect", "correlation_root"]
 STATISTICS = ["diverging", "energy", "logp", "n_steps", "depth", "step_size"]
 _PILOT = {"tune": 70, "draws": 50, "maxdepth": 5}
-_MOST_COMPILED = 16
-_compiled: OrderedDict[tuple, Any] = OrderedDict()
 
 
 class Sampler:
@@ -58,8 +52,9 @@ class Sampler:
             searching = options | {"chains": max(2, settings.chains)}
             pilot = self.last[0] if self.last else self._pilot(pilot_seed, searching)
             centring = Centring.from_pilot(hierarchy, self.program, pilot)
+        density = self.density(centring)
         run = nutpie.sample(
-            self.with_data(centring),
+            density.for_nutpie(),
             draws=settings.draws,
             tune=settings.tune,
             chains=settings.chains,
@@ -75,14 +70,14 @@ class Sampler:
             trace = self._wait(run)
         except KeyboardInterrupt:
             trace = run.abort()
-        if "coefficient" not in trace.posterior or not trace.posterior.sizes["draw"]:
+        if "values" not in trace.posterior or not trace.posterior.sizes["draw"]:
             raise KeyboardInterrupt
-        is_made = np.isfinite(trace.posterior["coefficient"].to_numpy()[:, :, 0])
+        is_made = np.isfinite(trace.posterior["values"].to_numpy()[:, :, 0])
         chains = np.flatnonzero(is_made.any(axis=1))
         if not chains.size:
             raise KeyboardInterrupt
         made = {"chain": chains, "draw": slice(is_made[chains].sum(axis=1).min())}
-        draws = as_draws(trace.posterior.dataset.isel(made), hierarchy)
+        draws = density.draws(np.vstack(trace.posterior["values"].isel(made).to_numpy()))
         statistics = trace.sample_stats.to_dataset().isel(made)
         self.remember(draws, np.vstack(statistics["unconstrained_draw"].to_numpy()))
         kept = {name: (["chain", "draw"], statistics[name].to_numpy()) for name in STATISTICS}
@@ -93,18 +88,17 @@ class Sampler:
         some = slice(None, None, max(1, len(draws) // 1000))
         self.last = draws[some], points[some].copy()
 
-    def with_data(self, centring: Centring, steps: StepData | None = None) -> Any:
-        arrays = model_data(self.hierarchy, steps or self.program.data) | centring.data
-        return self.compiled.with_data(**pack(arrays))
+    def density(self, centring: Centring, steps: StepData | None = None) -> Density:
+        return Density(self.compiled, self.hierarchy, steps or self.program.data, centring)
 
     def _pilot(self, seed: int, options: dict[str, Any]) -> Draws:
         # Not blocking, so that Ctrl-C here is raised rather than taken for a finished pilot.
-        compiled = self.with_data(Centring.none(self.hierarchy))
+        density = self.density(Centring.none(self.hierarchy))
         run = nutpie.sample(
-            compiled, **_PILOT, **options, seed=seed, progress_bar=False, blocking=False
+            density.for_nutpie(), **_PILOT, **options, seed=seed, progress_bar=False, blocking=False
         )
         try:
-            return as_draws(self._wait(run).posterior.dataset, self.hierarchy)
+            return density.draws(np.vstack(self._wait(run).posterior["values"].to_numpy()))
         except KeyboardInterrupt:
             run.cancel()
             raise
@@ -114,39 +108,6 @@ class Sampler:
             with suppress(TimeoutError):
                 return run.wait(timeout=0.2)
         raise KeyboardInterrupt
-
-
-def compile_model(hierarchy: Hierarchy, program: Program, threads: int = 1) -> Any:
-    """The model compiled for nutpie. The data in it may be those of an earlier study."""
-    code = program.kernel_code(gradient=True)
-    key = (
-        code.name if code else program,
-        tuple(hierarchy.coefficient_priors),
-        tuple(hierarchy.spread_priors),
-        hierarchy.spread_of.shape,
-        hierarchy.is_correlated,
-        threads,
-    )
-    if key not in _compiled:
-        arrays = model_data(hierarchy, program.data) | Centring.none(hierarchy).data
-        data = shared_views(arrays)
-        for name in ("spread_of", "centring_precision", "centring_pull"):
-            data[name] = pytensor.tensor.specify_shape(data[name], arrays[name].shape)
-        pymc_model = assemble(hierarchy, program, data, threads)
-        # This holds only for nutpie's helper functions, which run a few times and need no compiler.
-        with pytensor.config.change_flags(mode="FAST_COMPILE"):
-            _compiled[key] = nutpie.compile_pymc_model(pymc_model, var_names=_KEPT)
-        if len(_compiled) > _MOST_COMPILED:
-            _compiled.popitem(last=False)
-    return _compiled[key]
-
-
-def as_draws(posterior: xr.Dataset, hierarchy: Hierarchy) -> Draws:
-    if hierarchy.is_correlated:
-        root = posterior["correlation_root"].to_numpy()
-        pairs = (root @ root.mT)[..., *np.triu_indices(len(hierarchy.effects), 1)]
-        posterior = posterior.assign(correlation=(["chain", "draw", "pair"], pairs))
-    return from_posterior(hierarchy, posterior)
 
 
 def bytes_of_draws(hierarchy: Hierarchy, settings: Settings, n_scores: int) -> int:

@@ -56,6 +56,15 @@ def test_value_and_gradient_equal_pytensors(name):
     np.testing.assert_allclose(found[1], np.ravel(gradients), rtol=1e-11, atol=1e-12)
 
 
+def test_steps_share_a_kernel_only_if_they_do_the_same():
+    first, again, other = (
+        program_of(lambda v, k=k: k * v[0], 10, width=1).kernel_code(gradient=False)
+        for k in (2.5, 2.5, 3.5)
+    )
+    assert first is again
+    assert first.name != other.name
+
+
 @pytest.fixture(params=["host", "generic"])
 def processor(request, monkeypatch):
     if request.param == "generic":

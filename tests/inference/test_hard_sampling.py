@@ -11,7 +11,6 @@ import bayescat as bc
 from bayescat.hierarchy import Hierarchy
 from bayescat.inference.centring import Centring
 from bayescat.inference.chains import sample_with_jumps
-from bayescat.inference.density import Density
 from bayescat.inference.sampling import Sampler
 from bayescat.inference.settings import Settings
 from bayescat.models.scoring import Scorer
@@ -76,6 +75,7 @@ def test_spare_cores_give_the_same_density():
     samplers = [sampler_of(bc.RL(), data, threads=threads) for threads in (1, 2)]
     if samplers[0].compiled is samplers[1].compiled:
         pytest.skip("this machine has one core, or Numba has no thread-safe layer")
-    point = np.random.default_rng(0).normal(size=samplers[0].compiled.n_dim)
-    alone, shared = (Density(s.with_data(Centring.none(s.hierarchy))).at(point) for s in samplers)
+    densities = [sampler.density(Centring.none(sampler.hierarchy)) for sampler in samplers]
+    point = np.random.default_rng(0).normal(size=densities[0].size)
+    alone, shared = (density.at(point) for density in densities)
     np.testing.assert_allclose(np.append(*shared), np.append(*alone), rtol=1e-10)

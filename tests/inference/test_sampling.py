@@ -1,12 +1,12 @@
 """Real sampling. Nearly all of it uses one shape of model, which is compiled once."""
 
 import _thread
+import itertools
 import os
 import subprocess
 import sys
 import threading
 import warnings
-from dataclasses import replace
 
 import arviz as az
 import numpy as np
@@ -14,7 +14,7 @@ import pytest
 from scipy import special, stats
 
 import bayescat as bc
-from bayescat.inference import chains, fitting, sampling, statistics
+from bayescat.inference import chains, compiling, fitting, sampling, statistics
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 
@@ -22,12 +22,12 @@ MODEL = bc.RL(inverse_temperature=5, lapse=0)
 QUIET = {"progress": False}
 
 
-def study(seed, n_trials=40):
+def study(seed, n_trials=40, n_subjects=3):
     task, learners = (
         bc.tasks.BanditTask(n_trials=n_trials, reversals=2),
         {"learning_rate": bc.Population(0.3, 1)},
     )
-    return bc.simulate(MODEL, task, learners, n_subjects=3, seed=seed)
+    return bc.simulate(MODEL, task, learners, n_subjects=n_subjects, seed=seed)
 
 
 @pytest.fixture(scope="module")
@@ -36,14 +36,11 @@ def fit():
 
 
 @pytest.mark.parametrize("jumps", [False, True])
-def test_the_posterior_equals_quadrature(fit, jumps):
+def test_the_posterior_equals_quadrature(fit, jumps, monkeypatch):
     if jumps:
-        sampler = sampling.Sampler(fit.hierarchy, fit.scorer.program, cores=1, progress=False)
-        sampler.sample(replace(fit.settings, draws=100))
-        settings = replace(fit.settings, tune=100, draws=500)
-        fit = bc.Fit(
-            fit.hierarchy, *chains.sample_with_jumps(sampler, settings, lambda *_: False), settings
-        )
+        monkeypatch.setattr(fitting, "_FEWEST_STEPS_FOR_JUMPS", 0)
+        fit = bc.fit(MODEL, fit.data, seed=1, **QUIET)
+    assert fit.settings.jumps == jumps
     grid, means, spreads = (
         np.linspace(-12, 12, 241),
         np.linspace(-6, 4, 101),
@@ -94,8 +91,8 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
 
 
 def test_another_study_reuses_the_compiled_model_but_not_its_data(fit, monkeypatch):
-    monkeypatch.setattr(sampling.nutpie, "compile_pymc_model", None)
-    data = study(1, n_trials=2000)
+    monkeypatch.setattr(compiling, "_compile", None)
+    data = study(1, n_trials=2000, n_subjects=4)
     found = bc.fit(MODEL, data, draws=200, seed=1, **QUIET).subjects()
     truth = data.frame.groupby("subject")["true_learning_rate"].first().to_numpy()
     assert (abs(found["mean"] - truth) < 4 * found["sd"]).all()
@@ -136,7 +133,7 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch, tmp_path):
             _thread.interrupt_main()
 
     def sample(*arguments, **options):
-        watch = {"progress_callback": press} if "maxdepth" not in options else {}
+        watch = {"progress_callback": press} if options["draws"] > 50 else {}
         return real(*arguments, **options, **watch)
 
     monkeypatch.setattr(sampling.nutpie, "sample", sample)
@@ -145,6 +142,21 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch, tmp_path):
     assert np.isfinite(fit.summary()["mean"]).all()
     fit.save(tmp_path / "fit.nc")
     assert "PARTIAL" in repr(bc.load(tmp_path / "fit.nc"))
+
+
+def test_ctrl_c_between_jumps_keeps_the_draws_so_far(monkeypatch):
+    advance, counter = chains.Chain.advance, itertools.count()
+
+    def advance_then_press(chain, *, is_warm_up):
+        advance(chain, is_warm_up=is_warm_up)
+        if not is_warm_up and next(counter) == 2 * 125 + 10:
+            _thread.interrupt_main()
+
+    monkeypatch.setattr(chains.Chain, "advance", advance_then_press)
+    monkeypatch.setattr(fitting, "_FEWEST_STEPS_FOR_JUMPS", 0)
+    fit = bc.fit(MODEL, study(0), chains=2, tune=10, seed=1, **QUIET)
+    assert fit.is_partial
+    assert 250 <= len(fit.draws) <= 500
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import bayescat as bc
-from bayescat.inference import sampling
+from bayescat.inference import compiling
 
 pytestmark = [
     pytest.mark.slow,
@@ -51,10 +51,10 @@ def test_a_killed_study_resumes_to_the_same_result_and_compiles_once(tmp_path):
         wait_for(5, tmp_path, process)
         process.kill()
     assert 5 <= n_kept(tmp_path) < 10
-    sampling._compiled.clear()
+    compiling._compiled.clear()
     resumed = bc.recover(MODEL, TASK, out=tmp_path, cores=2, **OPTIONS)
     assert_same(resumed, bc.recover(MODEL, TASK, cores=8, **OPTIONS))
-    assert len(sampling._compiled) == 1
+    assert len(compiling._compiled) == 1
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
