@@ -11,14 +11,18 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 from time import perf_counter
+from timeit import repeat, timeit
 
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 import xarray as xr
-from measuring import seconds
+from arviz_stats.base import array_stats
+from joblib import cpu_count
+from measuring import gradient_function, seconds
 
 import bayescat as bc
+from bayescat.comparison.psis import leave_one_out
 from bayescat.hierarchy import Hierarchy
 from bayescat.inference.settings import Settings
 from bayescat.models.scoring import Scorer
@@ -117,20 +121,44 @@ def scaling() -> Iterator[dict]:
     yield report("RLAttn: 3 to 8 features", bc.RLAttn(), *studies)
 
 
+def unsampled_fit(model: bc.Model, data: bc.Trials) -> bc.Fit:
+    """4,000 draws near the priors' centres, which cost as much to handle as sampled ones."""
+    hierarchy = Hierarchy(model, data)
+    draws = hierarchy.prior_draws(4000, np.random.default_rng(0))
+    centres = [prior.distribution.median() for prior in hierarchy.coefficient_priors]
+    near = centres + (draws.coefficient - centres) / 20, draws.spread, draws.subject_effect / 5
+    statistics = xr.Dataset({"diverging": (["chain", "draw"], np.zeros((4, 1000), bool))})
+    return bc.Fit(hierarchy, type(draws)(*near, None), statistics, Settings(1000, 300, 4, 0, 0.9))
+
+
+def cores() -> Iterator[dict]:
+    """In elapsed time, so on a quiet machine."""
+    model = bc.SetSizeRLWM()
+    data = simulated(model, SET_SIZE, 100)
+    for threads in 1, cpu_count():
+        density, point = gradient_function(model, data, threads)
+        taken = min(repeat(partial(density, point), number=100)) / 100
+        yield {
+            "work": f"1,000 gradients of {len(data):,} trials",
+            "cores": threads,
+            "s": taken * 1e3,
+        }
+
+    fit = unsampled_fit(model, simulated(model, SET_SIZE, 10))
+    scores = fit.pointwise(["choice"]).T
+    # ArviZ refuses trials whose scores have a flat tail, so it is spared those.
+    scores = scores[np.isfinite(leave_one_out(scores, 1.0)[1])].copy()
+    for name, n_cores, function in [
+        (f"bc.loo, {len(fit.data):,} trials", cpu_count(), partial(bc.loo, fit)),
+        (f"ArviZ's smoothing, {len(scores):,}", 1, partial(array_stats.loo, scores[:, None])),
+    ]:
+        yield {"work": name, "cores": n_cores, "s": timeit(function, number=1)}
+
+
 def calls() -> Iterator[dict]:
-    """On fits of 4,000 draws from the prior, which cost as much to handle as sampled ones."""
     model, rows = bc.SetSizeRLWM(), {}
     for n_subjects in 5, 100:
-        data = simulated(model, SET_SIZE, n_subjects)
-        hierarchy = Hierarchy(model, data)
-        rng = np.random.default_rng(0)
-        draws = hierarchy.prior_draws(4000, rng)
-        centres = [prior.distribution.median() for prior in hierarchy.coefficient_priors]
-        near = centres + (draws.coefficient - centres) / 20, draws.spread, draws.subject_effect / 5
-        statistics = xr.Dataset({"diverging": (["chain", "draw"], np.zeros((4, 1000), bool))})
-        fit = bc.Fit(
-            hierarchy, type(draws)(*near, None), statistics, Settings(1000, 300, 4, 0, 0.9)
-        )
+        fit = unsampled_fit(model, data := simulated(model, SET_SIZE, n_subjects))
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             data.frame.to_csv(folder / "trials.csv", index=False)

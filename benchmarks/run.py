@@ -18,6 +18,7 @@ TABLES = {
     "fits": partial(against_stan.whole_fits, STAN_HOME),
     "models": interfaces.models,
     "scaling": interfaces.scaling,
+    "cores": interfaces.cores,
     "calls": interfaces.calls,
     "starting": interfaces.starting,
 }
