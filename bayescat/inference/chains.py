@@ -14,7 +14,7 @@ from rich.progress import Progress
 
 from bayescat.hierarchy import Draws
 from bayescat.inference.centring import Centring
-from bayescat.inference.jumps import Jumps, can_move_everything
+from bayescat.inference.jumps import Jumps, jumps_suffice
 from bayescat.inference.sampling import STATISTICS, Sampler
 from bayescat.inference.settings import Settings
 
@@ -102,7 +102,7 @@ def _chains(sampler: Sampler, settings: Settings, spare: Executor | None) -> lis
     points = jumps.points
     # The scales that nutpie would adapt to.
     variance = points.std(axis=0) / np.std([density.at(x)[1] for x in points], axis=0)
-    depth = 3 if can_move_everything(hierarchy) else 5  # the long moves are left to the jumps
+    depth = 3 if jumps_suffice(hierarchy, draws) else 5
     rngs = np.random.default_rng([settings.seed, len(draws)]).spawn(settings.chains)
     return [
         Chain(

@@ -13,7 +13,7 @@ from bayescat.errors import ConvergenceWarning, InputError
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.chains import sample_with_jumps
 from bayescat.inference.diagnosis import diagnose
-from bayescat.inference.jumps import can_move_everything
+from bayescat.inference.jumps import jumps_suffice, jumps_suit
 from bayescat.inference.posterior import from_posterior, to_posterior
 from bayescat.inference.result import Fit
 from bayescat.inference.sampling import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_draws
@@ -24,8 +24,7 @@ from bayescat.models.scoring import Scorer
 
 DRAWS, MOST_DRAWS, TUNE, TARGET_ACCEPT = 1000, 5000, 300, 0.9
 _MOST_RUNS, _TUNE_WITH_JUMPS, _FEWEST_WITH_JUMPS = 3, 100, 500
-# With fewer steps NUTS alone is as quick, and with more effects too few candidates are any good.
-_FEWEST_STEPS_FOR_JUMPS, _MOST_EFFECTS_FOR_JUMPS = 10_000, 8
+_FEWEST_STEPS_FOR_JUMPS = 10_000  # with fewer, NUTS alone is as quick
 
 
 def fit(
@@ -102,16 +101,16 @@ def fit(
 def _until_converged(sampler: Sampler, settings: Settings, tune_with_jumps: int) -> Fit:
     """After each run that fails: jumps if it was slow, smaller steps if it diverged, or more."""
     hierarchy, n_steps = sampler.hierarchy, len(sampler.program.data.observed)
-    jumps_suffice = can_move_everything(hierarchy)
-    jumps_suffice &= len(hierarchy.effects) <= _MOST_EFFECTS_FOR_JUMPS
 
     def jumping(settings: Settings, may_give_up: bool) -> Fit:
-        # Between jumps a transition's length is capped, so small steps cost nothing.
-        settings = _smaller_steps(settings, 10 if jumps_suffice and not settings.jumps else 1)
+        assert sampler.last
+        if not settings.jumps:  # a transition's length is now capped, so small steps cost little
+            times = 10 if jumps_suffice(hierarchy, sampler.last[0]) else 4
+            settings = _smaller_steps(settings, times)
         settings = replace(settings, draws=MOST_DRAWS, tune=tune_with_jumps, jumps=True)
         return _with_jumps(sampler, settings, may_give_up)
 
-    if jumps_suffice and n_steps >= _FEWEST_STEPS_FOR_JUMPS:
+    if n_steps >= _FEWEST_STEPS_FOR_JUMPS and jumps_suit(hierarchy):
         # A rough run, only to learn the jumps from.
         survey = replace(settings, tune=100, draws=200, chains=max(4, settings.chains))
         if Fit(hierarchy, *sampler.sample(survey, deepest_tree=5), survey).is_partial:
@@ -125,9 +124,9 @@ def _until_converged(sampler: Sampler, settings: Settings, tune_with_jumps: int)
         if result.converged or result.is_partial or settings.draws == MOST_DRAWS:
             break
         has_diverged = found.divergent >= MOST_DIVERGENT
-        needs_jumps = hierarchy.effects and (_is_slow(found) or (has_diverged and jumps_suffice))
+        is_slow = found.ess.min() < LOWEST_ESS / 2 or found.torn
         try:
-            if settings.jumps or needs_jumps:
+            if settings.jumps or (hierarchy.effects and is_slow):
                 settings = _smaller_steps(settings, 4 if has_diverged else 1)
                 result = jumping(settings, may_give_up=runs_left > 0)
             elif has_diverged:
@@ -138,10 +137,6 @@ def _until_converged(sampler: Sampler, settings: Settings, tune_with_jumps: int)
         except KeyboardInterrupt:  # no new draws yet, so the earlier run is the partial result
             result.settings = replace(result.settings, draws=MOST_DRAWS)
     return result
-
-
-def _is_slow(convergence: Convergence) -> bool:
-    return convergence.ess.min() < LOWEST_ESS / 2 or bool(convergence.torn)
 
 
 def _smaller_steps(settings: Settings, times: int) -> Settings:
@@ -155,7 +150,8 @@ def _with_jumps(sampler: Sampler, settings: Settings, may_give_up: bool) -> Fit:
         if (length := statistics.sizes["draw"]) < _FEWEST_WITH_JUMPS:
             return False
         found = Convergence.of(sampler.hierarchy, draws, statistics)
-        is_hopeless = found.divergent > 2 * MOST_DIVERGENT or (length >= DRAWS and _is_slow(found))
+        is_slow = found.ess.min() < LOWEST_ESS * length / (MOST_DRAWS / 2) or found.torn
+        is_hopeless = found.divergent > 2 * MOST_DIVERGENT or bool(is_slow)
         return found.is_reached or (may_give_up and is_hopeless)
 
     draws, statistics = sample_with_jumps(sampler, settings, is_enough)

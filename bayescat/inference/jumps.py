@@ -4,8 +4,7 @@ Two accounts can fit one subject, such as fast learning from small rewards and s
 large ones. Given the population, subjects are independent, so one pass of the kernel scores a new
 candidate for each of them. A jump gives every subject a pool of candidates, the current one among
 them; moves the population by slice sampling, with the choice from each pool summed out; and then
-makes that choice. Where a spread may be near 0 the pools still pin the population, so it is also
-moved with the subjects carried along. Each part leaves the posterior exactly as it is.
+makes that choice. Each part leaves the posterior exactly as it is.
 """
 
 from concurrent.futures import Executor
@@ -22,15 +21,21 @@ from bayescat.inference.mixtures import Mixtures
 from bayescat.inference.slices import principal_axes, walk
 
 _CANDIDATES, _PASSES = 32, 2
+_MOST_EFFECTS = 8  # with more, too few candidates are any good
 _REFITS, _CANDIDATES_IN_A_REFIT = 2, 1500
 
 
-def can_move_everything(hierarchy: Hierarchy) -> bool:
-    """Whether subjects' effects can cancel any change of the coefficients, which jumps need."""
-    n_coefficients = len(hierarchy.coefficients)
-    return bool(hierarchy.effects) and _is_cancelled(
-        hierarchy, loading_of(hierarchy), np.eye(n_coefficients)
+def jumps_suit(hierarchy: Hierarchy) -> bool:
+    """Whether subjects have few effects, which can cancel any change of the coefficients."""
+    return 0 < len(hierarchy.effects) <= _MOST_EFFECTS and _is_cancelled(
+        hierarchy, loading_of(hierarchy), np.eye(len(hierarchy.coefficients))
     )
+
+
+def jumps_suffice(hierarchy: Hierarchy, draws: Draws) -> bool:
+    """Whether jumps mix well alone. Few candidates suit a spread that may be near 0."""
+    is_clear_of_zero = draws.spread.mean(axis=0) > 3 * draws.spread.std(axis=0)
+    return jumps_suit(hierarchy) and bool(is_clear_of_zero.all())
 
 
 def _is_cancelled(hierarchy: Hierarchy, loading: np.ndarray, changes: np.ndarray) -> bool:
@@ -58,13 +63,9 @@ class Jumps:
         (self.density, self._prior), (draws, points) = densities, earlier
         self._hierarchy, self._program, self._centring = hierarchy, program, centring
         self._z, self._loading = self.density.z, loading_of(hierarchy)
-        self._group = list(range(self._z.start))
         self._map = spare.map if spare else map
         self.points = np.array(list(map(self._placed, points, draws.subject_effect)))
-        free = self._free_to_move(points[0])
-        loose = [k for k in free if not self._is_pinned(k, draws, points)]
-        self._free_axes = principal_axes(points, free)
-        self._pinned_axes = principal_axes(points, [k for k in self._group if k not in loose])
+        self._axes = principal_axes(points, self._free_to_move(points[0]))
         timeline = hierarchy.data.timeline
         firsts = np.arange(len(hierarchy.subjects) + 1)
         self._starts = program.data.starts[
@@ -96,12 +97,6 @@ class Jumps:
         return proposal
 
     def __call__(self, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        point = self._among_candidates(point, rng)
-        if len(self._pinned_axes):
-            point, _ = walk(self.density.at, point, [*self._pinned_axes], rng)
-        return point
-
-    def _among_candidates(self, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         values, places = self.density.expand(point), self.density.places
         effects = values[places["subject_effect"]].reshape(self._hierarchy.spread_of.shape)
         current = effects + self._loading @ values[places["coefficient"]]
@@ -113,7 +108,7 @@ class Jumps:
         point = point.copy()
         point[self._z] = 0
         height = partial(self._summed_over_pools, pools=pools, weights=weights)
-        point, shares = walk(height, point, [*self._free_axes] * _PASSES, rng)
+        point, shares = walk(height, point, [*self._axes] * _PASSES, rng)
         chosen = (shares + rng.gumbel(size=shares.shape)).argmax(axis=1)
         positions = pools[:, np.arange(len(chosen)), chosen].T
         return self._placed(point, positions - self._loading @ self._population(point)[0])
@@ -132,7 +127,7 @@ class Jumps:
         return np.where(np.isfinite(totals), totals, -np.inf)
 
     def _summed_over_pools(
-        self, point: np.ndarray, pools: np.ndarray, weights: np.ndarray | float
+        self, point: np.ndarray, pools: np.ndarray, weights: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """The population's log-density, and each candidate's log-share, both up to constants."""
         coefficient, spread, root = self._population(point)
@@ -168,20 +163,9 @@ class Jumps:
     def _free_to_move(self, point: np.ndarray) -> list[int]:
         """The population's coordinates that change no score while the positions stay."""
         free = []
-        for k in self._group:
+        for k in range(self._z.start):
             moved = point + (np.arange(len(point)) == k)
             change = self._population(moved)[0] - self._population(point)[0]
             if _is_cancelled(self._hierarchy, self._loading, change):
                 free.append(k)
         return free
-
-    def _is_pinned(self, k: int, draws: Draws, points: np.ndarray) -> bool:
-        """Whether given positions hold a coordinate to under a third of its whole width."""
-        step, curvatures = (np.arange(points.shape[1]) == k) * points[:, k].std() / 3, []
-        for draw in range(0, len(draws), max(1, len(draws) // 20)):
-            positions = draws.subject_effect[draw] + self._loading @ draws.coefficient[draw]
-            pools, point = positions.T[..., None], points[draw].copy()
-            point[self._z] = 0
-            around = [self._summed_over_pools(point + n * step, pools, 0)[0] for n in (-1, 0, 1)]
-            curvatures.append(-np.diff(around, 2))
-        return bool(np.median(curvatures) > 1)

@@ -79,7 +79,11 @@ class Sampler:
         made = {"chain": chains, "draw": slice(is_made[chains].sum(axis=1).min())}
         draws = density.draws(np.vstack(trace.posterior["values"].isel(made).to_numpy()))
         statistics = trace.sample_stats.to_dataset().isel(made)
-        self.remember(draws, np.vstack(statistics["unconstrained_draw"].to_numpy()))
+        # A chain that is stuck would mislead the next run about every scale.
+        divergent = statistics["diverging"].mean("draw").to_numpy()
+        is_sound = np.repeat(divergent <= divergent.min() + 0.05, statistics.sizes["draw"])
+        points = np.vstack(statistics["unconstrained_draw"].to_numpy())
+        self.remember(draws[is_sound], points[is_sound])
         kept = {name: (["chain", "draw"], statistics[name].to_numpy()) for name in STATISTICS}
         return draws, xr.Dataset(kept)
 
