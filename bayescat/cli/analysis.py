@@ -1,5 +1,6 @@
 """``bayescat fit``, ``compare`` and ``report``."""
 
+import shlex
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from urllib.parse import unquote
 import pandas as pd
 
 import bayescat as bc
-from bayescat.cli.fits import Job, claim, plan, run
+from bayescat.cli.fits import TABLES, Job, claim, has_formula, plan, run
 from bayescat.cli.hints import with_flags
 from bayescat.cli.models import import_file, make_models, try_on
 from bayescat.cli.reading import read
@@ -35,9 +36,10 @@ def fit(args: Namespace) -> None:
     for job in plan(models, paths, data, args):
         result = run(job, data, args)
         print(f"\n{result}\n")
-        if any(setting.formula != "~ 1" for setting in result.model.free.values()):
-            print(f"On the link scale:\n{result.coefficients().round(3).to_string()}\n")
+        if has_formula(result.model):
+            print(f"Contrasts:\n{TABLES['contrasts'](result).round(3).to_string()}\n")
         print(with_flags(str(result.diagnose())))
+    print(f"\nFor a page with plots: bayescat report {shlex.quote(str(args.out))}")
 
 
 def compare(args: Namespace) -> None:

@@ -2,11 +2,13 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 import bayescat as bc
 from bayescat.cli.words import given
@@ -16,10 +18,17 @@ from bayescat.files import prepare_folder, write_csv
 from bayescat.inference.result import Fit
 from bayescat.inference.storage import describe_model
 from bayescat.models import Model
+from bayescat.reporting import tables
 
 SAMPLING = ("draws", "tune", "chains", "target_accept")
 # A fit's settings are those it ended with, after any longer runs, so we keep what was asked too.
 REQUEST = "bayescat_request"
+TABLES: dict[str, Callable[[Fit], pd.DataFrame]] = {
+    "summary": Fit.summary,
+    "subjects": Fit.subjects,
+    "conditions": tables.parameters,
+    "contrasts": tables.contrasts,
+}
 
 
 @dataclass
@@ -33,8 +42,15 @@ class Job:
 
     @property
     def tables(self) -> dict[str, Path]:
-        stem = self.path.stem
-        return {kind: self.path.with_name(f"{stem}-{kind}.csv") for kind in ("summary", "subjects")}
+        kinds = [*TABLES] if has_formula(self.model) else ["summary", "subjects"]
+        return {kind: self.table(kind) for kind in kinds}
+
+    def table(self, kind: str) -> Path:
+        return self.path.with_name(f"{self.path.stem}-{kind}.csv")
+
+
+def has_formula(model: Model) -> bool:
+    return any(setting.formula != "~ 1" for setting in model.free.values())
 
 
 def plan(
@@ -50,7 +66,7 @@ def plan(
                 claim([job.path], args.overwrite, why_not)
         claim([x for x in (job.path, *job.tables.values()) if x.is_dir()], args.overwrite)
         if job.earlier is None:
-            claim(job.tables.values(), args.overwrite)
+            claim(map(job.table, TABLES), args.overwrite)
     return jobs
 
 
@@ -76,13 +92,13 @@ def run(job: Job, data: Trials, args: Namespace) -> Fit:
             raise KeyboardInterrupt(f"The draws so far are in {path}, marked as partial.")
         fit.idata["sample_stats"].attrs[REQUEST] = json.dumps(_request(job.model, args))
         # Tables of a fit that is being replaced must not outlive it, even if this run is killed.
-        for path in job.tables.values():
-            path.unlink(missing_ok=True)
+        for kind in TABLES:
+            job.table(kind).unlink(missing_ok=True)
         fit.save(job.path)
         print(f"Saved {job.path} (seed {fit.settings.seed}).")
     for kind, path in job.tables.items():
         if not path.exists():
-            write_csv(getattr(fit, kind)(), path)
+            write_csv(TABLES[kind](fit), path)
     return fit
 
 

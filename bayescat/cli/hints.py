@@ -21,6 +21,8 @@ _PHRASES = {
     "scale_features=False": "--no-scale-features",
     "overwrite=True (--overwrite)": "--overwrite",
     "accept_closest=True": "--accept-closest",
+    "data.exclude(subjects=[...])": "--exclude-subjects ID ...",
+    "as in {'action': 'key'}": "as in action=key",
     "Pass rt= ": "Give --columns rt=NAME with ",
     "Pass by= ": "Give --exclusions-by ",
 }

@@ -158,6 +158,7 @@ def _reading(parser: ArgumentParser) -> None:
     add("--rt-above", type=float, metavar="T", help="trials slower than this")
     add("--accuracy-below", type=float, metavar="SHARE", help="subjects less accurate than this")
     add("--misses-above", type=float, metavar="SHARE", help="subjects who miss more than this")
+    add("--exclude-subjects", **MANY, metavar="ID", help="the subjects with these ids")
     add("--exclusions-by", metavar="COLUMN", help="what to count them by (default: group)")
 
 

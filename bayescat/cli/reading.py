@@ -27,7 +27,10 @@ def read(args: Namespace) -> Trials:
         **given_lists(args, "actions", "missing", "reward_range"),
         **given(args, "fixations", "subjects", "gaps", "high_above"),
     )
-    if limits := given(args, "rt_below", "rt_above", "accuracy_below", "misses_above"):
+    limits = given(args, "rt_below", "rt_above", "accuracy_below", "misses_above")
+    if args.exclude_subjects:
+        limits["subjects"] = items(args.exclude_subjects)
+    if limits:
         return trials.exclude(**limits, by=args.exclusions_by)
     return trials
 

@@ -24,7 +24,8 @@ def recover(args: Namespace) -> None:
     options = given(args, *SAMPLING, "seed", "cores", "progress", "n_subjects", "n_studies", "out")
     if args.reward_rule is not None:
         options["reward_rule"] = value(args.reward_rule)
-    paths = [args.out / f"recovery.{kind}" for kind in ("csv", "txt", "png")] if args.out else []
+    names = "recovery.csv", "recovery.txt", "recovery.png", "recovery-effects.csv"
+    paths = [args.out / name for name in names] if args.out else []
     # A folder that holds a study is resumed if it is this one, and refused if not.
     claim(paths, args.overwrite or bool(paths and described_in(args.out)))
 
@@ -44,6 +45,10 @@ def recover(args: Namespace) -> None:
             scratch.write_text(f"{result}\n", encoding="utf-8")
         with replacing(paths[2]) as scratch:
             result.plot().savefig(scratch, dpi=200)
+        if isinstance(result, Recovery) and "effects" in result.estimates:
+            write_csv(result.effects(), paths[3])
+        else:
+            paths.pop()
         print(f"\nWrote {', '.join(map(str, paths))}.")
 
 

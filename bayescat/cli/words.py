@@ -35,7 +35,10 @@ def pairs(words: Iterable[str] | None, flag: str) -> dict[str, str]:
         for pair in [word] if "(" in word else re.split(r",\s*(?=[\w:.-]+=)", word):
             name, equals, text = (part.strip() for part in pair.partition("="))
             if not (name and equals):
-                raise InputError(f"{flag} takes NAME=VALUE, and {pair!r} is not like that.")
+                raise InputError(
+                    f"{flag} takes NAME=VALUE, and {pair!r} is not like that. Put quotes around "
+                    'one that has spaces, as in "learning_rate=~ group".'
+                )
             if name in found:
                 raise InputError(f"{flag} gives {name!r} twice. Keep one.")
             found[name] = text

@@ -20,6 +20,7 @@ from bayescat.inference.result import Fit
 type Models = Mapping[str, Fit | Score] | Sequence[Fit] | Fit
 
 _CRITERIA = {"loo": loo, "waic": waic}
+_BY_NAME = "Pass the fits together and by name, as in {'RL': rl_fit, 'WM': wm_fit}."
 
 
 def by_name(fits: Any) -> dict[str, Fit | Score]:
@@ -31,7 +32,7 @@ def by_name(fits: Any) -> dict[str, Fit | Score]:
             raise InputError(f"The models {listed(names)} share names. Pass a dict of name: fit.")
         fits = dict(zip(names, fits, strict=True))
     if not isinstance(fits, Mapping) or not fits:
-        raise InputError("Pass the fits by name, as in {'RL': rl_fit, 'WM': wm_fit}.")
+        raise InputError(_BY_NAME)
     for name, fit in fits.items():
         if not isinstance(fit, Fit | Score):
             raise InputError(
@@ -63,6 +64,8 @@ def line_up(fits: Models, part: PartChoice) -> tuple[dict[str, Fit | Score], lis
 
 def comparable_scores(fits: Models, ic: str, part: PartChoice) -> dict[str, Score]:
     """Each model's score of the same observations by the same criterion, best first."""
+    if isinstance(ic, Fit | Score):
+        raise InputError(_BY_NAME)
     if str(ic).lower() not in _CRITERIA:
         raise unknown_name("There is no criterion", ic, _CRITERIA)
     models, coverages = line_up(fits, part)

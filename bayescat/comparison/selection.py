@@ -121,8 +121,8 @@ def select_models(
             if len(few := found.index[found["effective_draws"] < _FEWEST_EFFECTIVE_DRAWS]):
                 notes.append(
                     f"{quoted(name)}: the evidence of subject {listed(few)} rests on few draws, so "
-                    "it may be further off than its error says. Raise n_samples, or pass "
-                    "results of cross_validate(..., by='subject')."
+                    "it may be further off than its error says. Call bc.select_models with a "
+                    "larger n_samples, or with results of cross_validate(..., by='subject')."
                 )
         else:
             log_evidence[name], mc_error[name] = model.elpd_i, model["mc_error_i"]

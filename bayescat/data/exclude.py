@@ -1,13 +1,14 @@
 """Leaving trials out of the likelihood, and keeping count."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bayescat.data.cells import as_labels
 from bayescat.data.labels import listed, quoted
-from bayescat.errors import InputError
+from bayescat.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from bayescat.data.trials import Trials
@@ -25,12 +26,18 @@ def exclude(
     rt_above: float | None,
     accuracy_below: float | None,
     misses_above: float | None,
+    subjects: Any,
     rt: str,
     by: str | None,
 ) -> "Trials":
     """See `Trials.exclude`. A trial is counted once, under the first reason that applies."""
     frame = trials.frame
     reasons: dict[str, pd.Series] = {}
+    if subjects is not None:
+        named = as_labels(subjects)
+        if unknown := [name for name in named if name not in trials.subjects]:
+            raise unknown_name(f"{trials.source} has no subject", unknown[0], trials.subjects)
+        reasons["subject named"] = frame["subject"].isin(named)
     if misses_above is not None:
         limit = _share(misses_above, "misses_above")
         reasons[f"misses above {limit:g}"] = _by_subject(trials, "missed_share") > limit
@@ -42,7 +49,9 @@ def exclude(
     if rt_above is not None:
         reasons[f"{rt} above {rt_above:g}"] = _reaction_times(frame, rt) > rt_above
     if not reasons:
-        raise InputError("exclude needs rt_below, rt_above, accuracy_below or misses_above.")
+        raise InputError(
+            "exclude needs subjects, rt_below, rt_above, accuracy_below or misses_above."
+        )
 
     groups = np.full(len(frame), "all")
     if by is not None or "group" in map(str.lower, frame):
@@ -51,8 +60,8 @@ def exclude(
     counts = [trials.exclusions]
     for reason, applies in reasons.items():
         newly = applies.to_numpy() & scored & answered
-        subjects = frame["subject"].where(newly).groupby(groups)
-        table = subjects.agg(subjects="nunique", trials="count").reset_index(names="group")
+        affected = frame["subject"].where(newly).groupby(groups)
+        table = affected.agg(subjects="nunique", trials="count").reset_index(names="group")
         counts.append(table.assign(reason=reason))
         scored = scored & ~applies.to_numpy()
     if not (scored & answered).any():

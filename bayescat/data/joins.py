@@ -30,7 +30,8 @@ def join_subjects(subjects: Table, trials: Table, frame: pd.DataFrame) -> tuple[
             f"{trials.where(int(np.argmax(rows < 0)))}: {' / '.join(keys)} "
             f"{listed(_names(frame.loc[rows < 0, keys]))} is not in {subjects.name}"
             + (f", where {listed(unused)} has no trials" if unused else "")
-            + ". Add a row for it, or spell the ids alike in both tables."
+            + ". Add a row for it, or spell the ids alike in both tables. (pandas turns 007 into "
+            "7, unless it reads with dtype=str.)"
         )
     added = {}
     for name in subjects.cells.columns.difference([*keys, "session"], sort=False):

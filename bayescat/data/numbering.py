@@ -34,7 +34,8 @@ def read_positions(
         first = int(np.argmax((block == block[row]) & (number == number[row])))
         raise InputError(
             f"{table.where(row)}: trial {number[row]:.15g} of this subject and block is also at "
-            f"{table.where(first)}. Remove the row if it is a duplicate. If the numbering "
+            f"{table.where(first)}. Remove the row if it is a duplicate. If one is practice, "
+            "choose the rows to read, as in only={'phase': 'test'}. If the numbering "
             "restarts, add a block or session column, or name it with columns={'block': ...}."
         )
     skipped = np.nansum(step - 1) if (step[step > 0] % 1 == 0).all() else 0

@@ -127,9 +127,10 @@ def read_trials(
 
 def _check_options(columns: Columns, gaps: str | None) -> None:
     if unknown := [name for name in columns if name not in MAPPABLE]:
+        swap = " Swap the two sides." * any(columns[name] in MAPPABLE for name in unknown)
         raise InputError(
             f"columns maps our names to the file's, as in {{'action': 'key'}}, and "
-            f"{listed(unknown)} is not one of ours: {listed(MAPPABLE, 20)}."
+            f"{listed(unknown)} is not one of ours: {listed(MAPPABLE, 20)}.{swap}"
         )
     if gaps not in (None, "ignore", "missed"):
         raise InputError(f"gaps={gaps!r} is not known. Pass 'ignore' or 'missed', or leave it out.")

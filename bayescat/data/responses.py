@@ -31,7 +31,7 @@ def read_responses(
     pressed, correct, keys = read_keys(table, actions, missing)
     answered = pressed.notna().to_numpy()
     try:
-        reward, note = read_rewards(table, answered, reward_range, high_above)
+        reward, note = read_rewards(table, pressed, reward_range, high_above)
     except InputError:
         # An unlisted code for a miss often has an odd reward beside it, and is the real cause.
         if actions is None:

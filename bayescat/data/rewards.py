@@ -32,12 +32,12 @@ def numbers_or_words(table: Table, column: str, rows: np.ndarray) -> np.ndarray:
 
 def read_rewards(
     table: Table,
-    answered: np.ndarray,
+    pressed: pd.Series,
     reward_range: tuple[float, float] | None,
     high_above: float | None,
 ) -> tuple[np.ndarray, str]:
     """The rewards of answered trials on [0, 1], and a note on how they got there."""
-    rewards = numbers_or_words(table, "reward", answered)
+    rewards = numbers_or_words(table, "reward", pressed.notna().to_numpy())
     given = rewards[~np.isnan(rewards)]
     if not len(given):
         return rewards, "No trial has a reward, so there is nothing to learn from."
@@ -54,6 +54,7 @@ def read_rewards(
         stray = _error_codes(given)
         if high_above is None and not len(stray):
             stray = _outliers(given)
+        _refuse_a_code_for_misses(table, pressed, np.isin(rewards, stray))
         table.refuse(
             np.isin(rewards, stray),
             "reward {reward} is far from the others, and would rescale them all. Empty the cell "
@@ -76,6 +77,18 @@ def read_rewards(
             "lowest and highest possible as reward_range=(low, high)."
         )
     return (rewards - low) / (high - low), f"A reward of {low:g} became 0, and {high:g} became 1."
+
+
+def _refuse_a_code_for_misses(table: Table, pressed: pd.Series, is_stray: np.ndarray) -> None:
+    keys = pressed[is_stray].unique()
+    if len(keys) == 1 and is_stray[pressed == keys[0]].all():
+        table.refuse(
+            is_stray,
+            "action {key} always has a reward far from the others, here {reward}. Pass "
+            "missing=[{key}] if it marks a miss, or reward_range=(low, high) if it is real.",
+            key=pressed,
+            reward=table.text("reward"),
+        )
 
 
 def _checked_range(reward_range: tuple[float, float]) -> tuple[float, float]:

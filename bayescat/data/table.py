@@ -156,6 +156,8 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Table:
 
 
 def _from_file(path: Path, expected: set[str]) -> Table:
+    if path.suffix == ".nc":
+        raise InputError(f"{path} is a saved fit. Give the table of trials that it was fitted to.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _from_frame(formats.read_parquet(path), str(path))
     if path.suffix.lower() in (".xlsx", ".xlsm"):

@@ -1,6 +1,7 @@
 """A study's trials, checked and tidy."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from html import escape
@@ -99,6 +100,7 @@ class Trials:
         rt_above: float | None = None,
         accuracy_below: float | None = None,
         misses_above: float | None = None,
+        subjects: Sequence[str] | None = None,
         rt: str = "rt",
         by: str | None = None,
     ) -> "Trials":
@@ -111,6 +113,8 @@ class Trials:
         accuracy_below, misses_above
             Exclude every trial of the subjects whose ``accuracy`` or ``missed_share`` in
             `summary` is beyond this share, from 0 to 1.
+        subjects
+            Exclude every trial of the subjects with these ids.
         rt
             The column of reaction times.
         by
@@ -121,7 +125,7 @@ class Trials:
         Trials
             A copy, with the counts added to its `exclusions`.
         """
-        return exclude(self, rt_below, rt_above, accuracy_below, misses_above, rt, by)
+        return exclude(self, rt_below, rt_above, accuracy_below, misses_above, subjects, rt, by)
 
     def select(self, mask: Any) -> "Trials":
         """Keep whole subjects or blocks, with the same actions and feature scaling.

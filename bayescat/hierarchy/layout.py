@@ -12,6 +12,7 @@ from bayescat.data.labels import encode
 from bayescat.hierarchy.predictors import predictor_table
 from bayescat.hierarchy.regression import Regression
 from bayescat.models import Model, Prior
+from bayescat.models.base import check_pair
 from bayescat.models.scoring import Slots
 
 CORRELATION_SHAPE = 2.0  # of the LKJ prior
@@ -41,7 +42,7 @@ class Hierarchy:
     """
 
     def __init__(self, model: Model, data: Trials, fitted: "Hierarchy | None" = None) -> None:
-        model.check(data)
+        check_pair(model, data)
         self.model, self.data, self.subjects = model, data, data.subjects
         self.regressions: dict[str, Regression] = (
             fitted.regressions if fitted else {n: Regression(model, n, data) for n in model.free}

@@ -77,7 +77,9 @@ def compile_model(hierarchy: Hierarchy, program: Program, threads: int = 1) -> C
         threads,
     )
     if key not in _compiled:
-        _compiled[key] = _compile(hierarchy, program, threads)
+        # With fast arithmetic, code that is fresh and code from the cache would round differently.
+        with pytensor.config.change_flags(numba__fastmath=False):
+            _compiled[key] = _compile(hierarchy, program, threads)
         if len(_compiled) > _MOST_COMPILED:
             _compiled.popitem(last=False)
     return _compiled[key]
@@ -123,7 +125,7 @@ def _c_function(
 ) -> Any:
     graph = pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").maker.fgraph
     function, key = numba_funcify_ensure_cache(graph)
-    name = "call_" + sha256(f"{key}{_CALLER}{words}".encode()).hexdigest()[:32]
+    name = "call_" + sha256(f"{key} exact {_CALLER}{words}".encode()).hexdigest()[:32]
     caller = compile_numba_function_src(
         _CALLER.format(name=name, parameters=", ".join(parameters), **words),
         name,

@@ -64,6 +64,8 @@ def contrasts(
     if len(by) not in (1, 2):
         raise InputError(f"by={by} must name one column of the formula, or two.")
     if unknown := [column for column in [*by, *at] if column not in regression.predictors]:
+        if unknown[0] not in hierarchy.data.frame:
+            raise unknown_name("The trials have no column", unknown[0], hierarchy.data.frame)
         raise InputError(
             f"{parameter} was fitted with {regression.setting.formula!r}, in which it cannot "
             f"differ by {unknown[0]!r}. Add {unknown[0]} to its formula, and fit again."

@@ -168,7 +168,7 @@ def _at_chance(fit: "Fit") -> Iterator[Finding]:
             "chance",
             f"{how} for {counted(len(who), 'subject')}: {listed(who)}.",
             "Their values come mostly from the group. Check whether conclusions hold without "
-            "them (Trials.exclude).",
+            "them: data.exclude(subjects=[...]).",
         )
 
 

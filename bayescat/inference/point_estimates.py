@@ -44,11 +44,11 @@ def fit_subjects(
         that varies by a factor has a further column for each level, and a covariate's slope is
         per standard deviation on the link scale.
     """
+    hierarchy = Hierarchy(model, data)
     if method not in ("mle", "map"):
         raise unknown_name("There is no method", method, ["mle", "map"])
     if starts < 1 or not model.free:
         raise InputError("fit_subjects needs at least one start, and a parameter that is free.")
-    hierarchy = Hierarchy(model, data)
     scorer = Scorer(model, data, hierarchy.slots)
     own = np.flatnonzero(np.concatenate([r.is_within for r in hierarchy.regressions.values()]))
     priors = [hierarchy.coefficient_priors[k] for k in own]

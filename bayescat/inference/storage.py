@@ -47,6 +47,8 @@ def load(path: str | Path) -> Fit:
     A fit of your own model needs its class, defined as it was, for anything that runs the model.
     Without that it still gives summaries and contrasts.
     """
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name one of the .nc files in it.")
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:

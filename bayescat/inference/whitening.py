@@ -6,6 +6,7 @@ PyTensor's batched Cholesky calls LAPACK for each subject, which would cost as m
 from collections.abc import Callable, Sequence
 from hashlib import sha256
 from inspect import getsource
+from typing import Any
 
 import numba
 import numpy as np
@@ -16,7 +17,7 @@ from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
 from bayescat.engine import Tensor
 
-_compiled = numba.njit(error_model="numpy", fastmath={"contract", "reassoc"})
+_compiled = numba.njit(error_model="numpy")
 
 
 @_compiled
@@ -80,7 +81,7 @@ class _Loops(Op):
     """A compiled function whose outputs have the shapes of some of its inputs."""
 
     __props__ = ()
-    function: Callable
+    function: Any
 
     def perform(self, node: Apply, inputs: Sequence, storage: Sequence) -> None:
         for cell, result in zip(storage, type(self).function(*inputs), strict=True):
@@ -123,4 +124,4 @@ class _PullBack(_Loops):
 @register_funcify_and_cache_key(_Loops)
 def _funcify(op: _Loops, **_: object) -> tuple[Callable, str]:
     function = type(op).function
-    return function, sha256(getsource(function).encode()).hexdigest()
+    return function, sha256(f"{getsource(function)}{function.targetoptions}".encode()).hexdigest()

@@ -212,3 +212,24 @@ class Model[Seen: Observation]:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(self._heading())}</p>{self.table().to_html()}"
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        shown = f"the class {model.__name__}" if isinstance(model, type) else _kind(model)
+        raise InputError(
+            f"The model comes first, and here it is {shown}. Give one such as bc.RL(), with its "
+            "brackets."
+        )
+
+
+def check_pair(model: Any, data: Any) -> None:
+    """Raise unless these are a model and trials on which it can run."""
+    check_model(model)
+    if not isinstance(data, Trials):
+        raise InputError(f"data is {_kind(data)}. Read it first: data = bc.read_trials(...).")
+    model.check(data)
+
+
+def _kind(value: Any) -> str:
+    return f"the text {value!r}" if isinstance(value, str) else f"a {type(value).__name__}"

@@ -9,7 +9,7 @@ import pandas as pd
 from bayescat.data import Trials
 from bayescat.data.labels import label_text, listed
 from bayescat.errors import InputError, unknown_name
-from bayescat.models.base import Model
+from bayescat.models.base import Model, check_pair
 from bayescat.models.scoring import Scorer, Slots, feature_levels, shares_by_level
 
 type ParameterValues = Mapping[str, Any] | pd.DataFrame
@@ -50,7 +50,7 @@ def latents(model: Model, data: Trials, parameters: ParameterValues) -> pd.DataF
 
 def bind(model: Model, data: Trials, parameters: ParameterValues) -> tuple[Scorer, np.ndarray]:
     """A scorer that reads these parameters, and their flat vector."""
-    model.check(data)
+    check_pair(model, data)
     slots, values = flatten(values_by_trial(model, data, parameters))
     return Scorer(model, data, slots), values
 
@@ -116,7 +116,8 @@ def spread_over_trials(name: str, value: Any, data: Trials) -> np.ndarray:
         if not isinstance(value, int | float | np.number):
             raise InputError(
                 f"{name}={value!r} must be a number, or a Series whose index is named after a "
-                "column of the trials, such as subject."
+                "column of the trials, such as subject. In a simulation, groups can be given as "
+                "bc.Population({'control': 0.4, 'patient': 0.2}, sd=0.7, by='group')."
             )
         return np.full(len(data.timeline), float(value))
     columns = [column or "subject" for column in value.index.names]

@@ -15,6 +15,7 @@ from bayescat.inference.posterior import effect_pairs
 from bayescat.inference.result import Fit
 from bayescat.inference.statistics import group_level
 from bayescat.models import Model
+from bayescat.models.base import check_model
 from bayescat.plotting import Figure
 from bayescat.recovery.figures import ranks_figure
 from bayescat.recovery.folder import Record
@@ -24,7 +25,6 @@ from bayescat.recovery.runner import Runner
 from bayescat.recovery.study import Job, Study, study_settings
 from bayescat.recovery.uniformity import Uniformity
 from bayescat.simulation.payoffs import RewardRule
-from bayescat.simulation.simulate import check_model
 from bayescat.tasks import Task
 
 FALSE_ALARMS = 0.05  # of the verdict, over all points of all quantities

@@ -13,6 +13,8 @@ from bayescat.plotting import COLOURS, GREY, Figure, figure, text
 def recovery_figure(rows: pd.DataFrame, confusion: pd.DataFrame | None, account: str) -> Figure:
     by_parameter = rows.groupby("parameter", sort=False)
     n_panels = len(by_parameter) + (confusion is not None)
+    if confusion is not None:
+        account += " Correlations are on the link scale, within each study and group."
     made, panels = _grid(n_panels, 2 if n_panels == 4 else 3, (3.7, 3.6), account)
     for panel, (name, own) in zip(panels, by_parameter, strict=False):
         opacity = min(0.8, 10 / np.sqrt(len(own)))

@@ -15,6 +15,7 @@ from bayescat.data.labels import counted, listed
 from bayescat.errors import InputError, unknown_name
 from bayescat.inference.result import Fit
 from bayescat.models import Model
+from bayescat.models.base import check_model
 from bayescat.plotting import Figure
 from bayescat.recovery.figures import matrices_figure
 from bayescat.recovery.folder import Record
@@ -23,7 +24,6 @@ from bayescat.recovery.result import StudyResult
 from bayescat.recovery.runner import Runner
 from bayescat.recovery.study import Job, Study, study_settings
 from bayescat.simulation.payoffs import RewardRule
-from bayescat.simulation.simulate import check_model
 from bayescat.tasks import Task
 
 UNDECIDED = "(a fit failed)"

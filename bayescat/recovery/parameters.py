@@ -15,13 +15,13 @@ from bayescat.inference.posterior import subject_table
 from bayescat.inference.result import Fit
 from bayescat.inference.statistics import interval
 from bayescat.models import Model
+from bayescat.models.base import check_model
 from bayescat.recovery.folder import Record
 from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.recovered import EFFECT_LABELS, Recovery
 from bayescat.recovery.runner import Runner
 from bayescat.recovery.study import Study, study_settings
 from bayescat.simulation.payoffs import RewardRule
-from bayescat.simulation.simulate import check_model
 from bayescat.tasks import Task
 
 _DIGITS = 12  # of a true value, so that the rounding in "no effect" does not pass for an effect
@@ -102,9 +102,12 @@ def _values(
     true, natural = map(regression.link.to_natural, (true_link[0], link))
     for k, component in enumerate(regression.components):
         labels = table.filter(["subject"]).assign(parameter=component)
-        yield _beside(labels, true[:, k], natural[:, :, k]).assign(
-            link_truth=true_link[0, :, k].round(_DIGITS), link_mean=link[:, :, k].mean(axis=0)
-        )
+        # A difference between groups would flatter the recovery of individuals, so it is taken out.
+        design = regression.group_matrix(table)[:, k]
+        pair = np.column_stack([true_link[0, :, k], link[:, :, k].mean(axis=0)])
+        own = (pair - design @ np.linalg.lstsq(design, pair)[0]).round(_DIGITS - 3)
+        rows = _beside(labels, true[:, k], natural[:, :, k])
+        yield rows.assign(own_truth=own[:, 0], own_mean=own[:, 1])
 
 
 def _effects(hierarchy: Hierarchy, truth: Draws, draws: Draws) -> Iterator[pd.DataFrame]:

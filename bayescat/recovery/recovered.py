@@ -50,9 +50,10 @@ class Recovery(StudyResult):
     def subjects(self) -> pd.DataFrame:
         """How well subjects' values, as `Fit.subjects` gives them, were recovered.
 
-        ``correlation`` is between true and estimated link values within a study, averaged over
-        studies. On the natural scale, ``bias`` and ``rmse`` are of the posterior mean, and
-        ``coverage`` and ``width`` are of the interval.
+        ``correlation`` is between true and estimated link values within a study, less what the
+        formula's groups and covariates explain, averaged over studies. On the natural scale,
+        ``bias`` and ``rmse`` are of the posterior mean, and ``coverage`` and ``width`` of the
+        interval.
         """
         confusion = self.confusion()
         table = _accuracy(self._subjects, ["parameter"]).drop(columns="truth")
@@ -92,9 +93,9 @@ class Recovery(StudyResult):
         """
         names = self._subjects["parameter"].unique()
         wide = self._subjects.pivot(index=["study", "subject"], columns="parameter")
-        columns = [(kind, name) for kind in ("link_truth", "link_mean") for name in names]
-        by_study = wide[columns].groupby(level="study").corr()["link_mean"]
-        table = by_study.xs("link_truth", level=1).groupby(level="parameter").mean()
+        columns = [(kind, name) for kind in ("own_truth", "own_mean") for name in names]
+        by_study = wide[columns].groupby(level="study").corr()["own_mean"]
+        table = by_study.xs("own_truth", level=1).groupby(level="parameter").mean()
         return table.loc[names, names].rename_axis(index="true", columns="estimated")
 
     def plot(self) -> Figure:

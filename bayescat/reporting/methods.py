@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from importlib.metadata import version
 from textwrap import dedent
 
+from bayescat.data import Trials
 from bayescat.data.labels import counted
 from bayescat.hierarchy.layout import CORRELATION_SHAPE
 from bayescat.inference.result import Fit
@@ -46,6 +47,7 @@ def paragraph(analysis: Analysis) -> str:
     sentences = [
         f"We fitted {named(list(fits))} to {counted(timeline.scored.sum(), 'trial')} from "
         f"{counted(n_subjects, 'subject')}, by hierarchical Bayesian inference.",
+        *_left_out(data),
         "On its link scale, each free parameter was a linear function of the terms in its formula, "
         "plus any subject effects, which were normally distributed. Equations and priors follow.",
         f"We sampled with the No-U-Turn Sampler (Hoffman & Gelman, 2014): {_each(fits, _sampler)}.",
@@ -60,6 +62,16 @@ def paragraph(analysis: Analysis) -> str:
         f"{version('bayescat')}.",
     ]
     return " ".join(sentences)
+
+
+def _left_out(data: Trials) -> Iterator[str]:
+    is_answered = data.timeline.action >= 0
+    if n_missed := (~is_answered).sum():
+        yield f"Missed trials ({n_missed:,}) were not scored."
+    if n_excluded := (is_answered & ~data.timeline.scored).sum():
+        counts = data.exclusions.groupby("reason", sort=False)["trials"].sum()
+        reasons = "".join(f"; {reason}: {n:,}" for reason, n in counts.items())
+        yield f"Excluded trials ({n_excluded:,}{reasons}) drove learning, but were not scored."
 
 
 def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:

@@ -74,7 +74,7 @@ def subjects(analysis: Analysis) -> Iterator[Block]:
         )
         yield Table("selection", caption, selection.table, columns.SELECTION)
         if selection.notes:
-            yield Text(" ".join(["Cautions from bc.select_models:", *selection.notes]), "warning")
+            yield Text(" ".join(selection.notes), "warning")
     for by, selection in scores.selections.items():
         if by is not None:
             caption = (

@@ -8,11 +8,11 @@ from bayescat.data import Trials
 from bayescat.errors import check_whole, unknown_name
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.models import Model
+from bayescat.models.base import check_model
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.one_step import OneStepAhead
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.simulation.prediction import Prediction
-from bayescat.simulation.simulate import check_model
 from bayescat.simulation.simulator import Simulator
 from bayescat.tasks.base import Seed, Task
 

@@ -12,6 +12,7 @@ from bayescat.data.labels import label_text
 from bayescat.errors import InputError
 from bayescat.hierarchy import Hierarchy
 from bayescat.models import Model
+from bayescat.models.base import check_model
 from bayescat.models.values import flatten, values_by_trial
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.payoffs import RewardRule
@@ -84,11 +85,6 @@ def simulate(
         by_trial = _from_values(model, design, parameters, rng)
     slots, values = flatten(by_trial)
     return Simulator(model, design, slots, reward_rule).trials(values, rng)
-
-
-def check_model(model: Any) -> None:
-    if not isinstance(model, Model):
-        raise InputError(f"model is {model!r}. Give a model such as bc.RL(), with its brackets.")
 
 
 def _subjects_named(parameters: Any) -> list[str]:

@@ -104,3 +104,15 @@ def test_an_edited_model_is_not_reused(bayescat, sampler, own_model):
     own_model(f"GAIN = 3\n{MINE.format('GAIN')}")
     assert "a fit of another model" in bayescat(line, status=1)
     assert sampler.fitted == ["Mine"]
+
+
+def test_a_fit_with_a_formula_shows_and_saves_its_contrasts(bayescat, sampler):
+    line = "fit trials.csv --model rl --out results --exclude-subjects 1"
+    assert "group: patient minus control" in bayescat(f"{line} --set learning_rate=~group")
+    fit = bc.load("results/rl.nc")
+    assert fit.data.summary()["scored"].eq(0).tolist() == [True, False, False, False]
+    saved = pd.read_csv("results/rl-contrasts.csv")["mean"]
+    assert saved.tolist() == pytest.approx(fit.contrast("learning_rate", "group")["mean"].tolist())
+    assert "group: patient" in Path("results/rl-conditions.csv").read_text()
+    bayescat(f"{line} --overwrite")
+    assert set(contents()) == {"rl.nc", "rl-summary.csv", "rl-subjects.csv"}

@@ -276,3 +276,19 @@ def test_limits():
     sparse = study(block=np.arange(200) // 2, trial=[1, 90_002] * 100)
     with pytest.raises(InputError, match="9,000,000 missed trials, and the limit is 5,000,000"):
         read_trials(sparse, gaps="missed")
+
+
+def test_a_code_for_misses_is_named_before_its_odd_reward():
+    table = study(action=["f", "j", "zu spät"] * 10, reward=[1, 0, -99] * 10)
+    with pytest.raises(InputError, match=r"Pass missing=\['zu spät'\]"):
+        read_trials(table)
+    assert read_trials(table, missing=["zu spät"]).frame["reward"].max() == 1
+
+
+def test_subjects_are_excluded_by_their_ids():
+    trials = read_trials(study(subject=["007", "7", "8"] * 2))
+    without = trials.exclude(subjects=["007"])
+    assert without.frame["scored"].tolist() == [False, True, True] * 2
+    assert without.exclusions[["subjects", "trials"]].sum().tolist() == [1, 2]
+    with pytest.raises(InputError, match="no subject '07'"):
+        trials.exclude(subjects=["07"])

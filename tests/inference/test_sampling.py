@@ -172,6 +172,35 @@ def test_impossible_settings_are_refused(options, message):
         bc.fit(MODEL, study(0), **options)
 
 
+@pytest.mark.parametrize("call", [bc.fit, bc.fit_subjects, bc.build_model])
+def test_arguments_of_the_wrong_kind_are_named(call):
+    data = study(0)
+    for arguments, message in [
+        ((MODEL, data.frame), "data is a DataFrame. Read it first"),
+        ((bc.RL, data), "the class RL"),
+        (("rl", data), "the text 'rl'"),
+        ((data, MODEL), "comes first"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call(*arguments)
+
+
+@pytest.mark.slow
+def test_a_seed_gives_the_same_draws_from_fresh_code_as_from_the_cache(tmp_path):
+    code = """if True:
+        import bayescat as bc
+        task = bc.tasks.SetSizeTask(groups=["a", "b"])
+        model = bc.RL(learning_rate="~ group", lapse=0)
+        data = bc.simulate(model, task, "prior", n_subjects=12, seed=0)
+        print(bc.fit(model, data, draws=20, tune=50, seed=1, progress=False).draws.spread.tolist())
+    """
+    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    fresh, cached = (
+        subprocess.check_output([sys.executable, "-c", code], env=environment) for _ in range(2)
+    )
+    assert fresh == cached
+
+
 @pytest.mark.slow
 def test_two_processes_share_an_empty_cache_and_an_edit_gets_a_new_kernel(tmp_path):
     code = """if True:

@@ -45,13 +45,13 @@ def test_recovery_of_a_stated_effect(sampler):
     for name, own in rows.groupby("parameter"):
         error = (own["mean"] - own["truth"]).to_numpy()
         by_study = [
-            stats.pearsonr(x["link_truth"], x["link_mean"])[0] for _, x in own.groupby("study")
+            stats.pearsonr(x["own_truth"], x["own_mean"])[0] for _, x in own.groupby("study")
         ]
         covered = (own["lower"] <= own["truth"]) & (own["truth"] <= own["upper"])
         expected = [np.mean(by_study), error.mean(), np.sqrt(np.mean(error**2)), covered.mean()]
         assert result.summary().loc[name].tolist()[:4] == pytest.approx(expected)
-    true = rows["link_truth"][rows["parameter"] == "learning_rate"].to_numpy().reshape(2, 6)
-    found = rows["link_mean"][rows["parameter"] != "learning_rate"].to_numpy().reshape(2, 6)
+    true = rows["own_truth"][rows["parameter"] == "learning_rate"].to_numpy().reshape(2, 6)
+    found = rows["own_mean"][rows["parameter"] != "learning_rate"].to_numpy().reshape(2, 6)
     assert result.confusion().loc["learning_rate", "inverse_temperature"] == pytest.approx(
         stats.pearsonr(true, found, axis=1)[0].mean()
     )
@@ -172,3 +172,14 @@ def test_uniform_ranks_leave_the_band_at_its_stated_rate():
     assert ((counts < lower) | (counts > upper)).any(axis=1).mean() == pytest.approx(
         0.05, abs=0.006
     )
+
+
+def test_a_group_difference_does_not_pass_for_the_recovery_of_individuals(sampler):
+    model = bc.RL(learning_rate="~ group", inverse_temperature=5, lapse=0)
+    apart = bc.Population({"control": 0.9, "$patient$": 0.02}, 0.1, by="group")
+    result = bc.recover(model, TASK, {"learning_rate": apart}, n_subjects=8, n_studies=1, **QUIET)
+    rows = result.estimates["subjects"]
+    truth = logit(rows["truth"].to_numpy()).reshape(2, 4)
+    within = (truth - truth.mean(axis=1, keepdims=True)).ravel()
+    np.testing.assert_allclose(rows["own_truth"], within, atol=1e-8)
+    np.testing.assert_allclose(rows["own_mean"].to_numpy().reshape(2, 4).sum(axis=1), 0, atol=1e-8)
