@@ -16,7 +16,7 @@ def rlwm(out: Path) -> bc.Recovery:
 
 
 def rlattn(out: Path) -> bc.Recovery:
-    return bc.recover(bc.RLAttn(), bc.tasks.GazeTask(), n_subjects=40, seed=1, out=out)
+    return bc.recover(bc.RLAttn(), bc.tasks.GazeTask(), n_subjects=40, chains=1, seed=1, out=out)
 
 
 def models(out: Path) -> bc.ModelRecovery:
