@@ -151,7 +151,9 @@ def _with_jumps(sampler: Sampler, settings: Settings, may_give_up: bool) -> Fit:
             return False
         found = Convergence.of(sampler.hierarchy, draws, statistics)
         is_slow = found.ess.min() < LOWEST_ESS * length / (MOST_DRAWS / 2) or found.torn
-        is_hopeless = found.divergent > 2 * MOST_DIVERGENT or bool(is_slow)
+        # Early on, a few divergences may be chance.
+        is_rough = found.divergent > MOST_DIVERGENT * (2 if length < 2 * DRAWS else 1)
+        is_hopeless = bool(is_slow or is_rough)
         return found.is_reached or (may_give_up and is_hopeless)
 
     draws, statistics = sample_with_jumps(sampler, settings, is_enough)
