@@ -15,6 +15,7 @@ from bayescat.inference.chains import sample_with_jumps
 from bayescat.inference.diagnosis import diagnose
 from bayescat.inference.jumps import jumps_suffice, jumps_suit
 from bayescat.inference.posterior import from_posterior, to_posterior
+from bayescat.inference.proposals import SubjectLikelihoods, has_missed_a_mode
 from bayescat.inference.result import Fit
 from bayescat.inference.sampling import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_draws
 from bayescat.inference.settings import Settings
@@ -121,14 +122,15 @@ def _until_converged(sampler: Sampler, settings: Settings, tune_with_jumps: int)
 
     for runs_left in reversed(range(_MOST_RUNS - 1)):
         settings, found = result.settings, result.convergence
-        if result.converged or result.is_partial or settings.draws == MOST_DRAWS:
+        if result.is_partial or settings.draws == MOST_DRAWS:
             break
         has_diverged = found.divergent >= MOST_DIVERGENT
-        is_slow = found.ess.min() < LOWEST_ESS / 2 or found.torn
         try:
-            if settings.jumps or (hierarchy.effects and is_slow):
+            if (not result.converged) if settings.jumps else _needs_jumps(sampler, found):
                 settings = _smaller_steps(settings, 4 if has_diverged else 1)
                 result = jumping(settings, may_give_up=runs_left > 0)
+            elif result.converged:
+                break
             elif has_diverged:
                 settings = _smaller_steps(settings, 4)
                 result = Fit(hierarchy, *sampler.sample(settings), settings)
@@ -137,6 +139,15 @@ def _until_converged(sampler: Sampler, settings: Settings, tune_with_jumps: int)
         except KeyboardInterrupt:  # no new draws yet, so the earlier run is the partial result
             result.settings = replace(result.settings, draws=MOST_DRAWS)
     return result
+
+
+def _needs_jumps(sampler: Sampler, found: Convergence) -> bool:
+    """Whether NUTS alone was slow, or never reached a subject's best mode."""
+    if not (sampler.hierarchy.effects and sampler.last):
+        return False
+    is_slow = found.ess.min() < LOWEST_ESS / 2 or bool(found.torn)
+    likelihoods = SubjectLikelihoods(sampler.hierarchy, sampler.program, None)
+    return is_slow or has_missed_a_mode(likelihoods, sampler.last[0])
 
 
 def _smaller_steps(settings: Settings, times: int) -> Settings:

@@ -11,18 +11,16 @@ from concurrent.futures import Executor
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
 
 from bayescat.engine import Program
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.centring import Centring, loading_of
 from bayescat.inference.density import Density
-from bayescat.inference.mixtures import Mixtures
+from bayescat.inference.proposals import SubjectLikelihoods, learn_proposal
 from bayescat.inference.slices import principal_axes, walk
 
 _CANDIDATES, _PASSES = 32, 2
 _MOST_EFFECTS = 8  # with more, too few candidates are any good
-_REFITS, _CANDIDATES_IN_A_REFIT = 2, 1500
 
 
 def jumps_suit(hierarchy: Hierarchy) -> bool:
@@ -61,40 +59,12 @@ class Jumps:
         spare: Executor | None,  # threads that share the scoring of candidates
     ) -> None:
         (self.density, self._prior), (draws, points) = densities, earlier
-        self._hierarchy, self._program, self._centring = hierarchy, program, centring
+        self._hierarchy, self._centring = hierarchy, centring
         self._z, self._loading = self.density.z, loading_of(hierarchy)
-        self._map = spare.map if spare else map
+        self._log_likelihoods = SubjectLikelihoods(hierarchy, program, spare)
         self.points = np.array(list(map(self._placed, points, draws.subject_effect)))
         self._axes = principal_axes(points, self._free_to_move(points[0]))
-        timeline = hierarchy.data.timeline
-        firsts = np.arange(len(hierarchy.subjects) + 1)
-        self._starts = program.data.starts[
-            timeline.subject[timeline.starts[:-1]].searchsorted(firsts)
-        ]
-        self._proposal = self._fit_proposal(draws)
-
-    def _fit_proposal(self, draws: Draws) -> Mixtures:
-        """To the draws, and to where subjects would be in as wide a population as those allow.
-
-        A short run may miss the modes that only a wide population opens, and a chain sticks where
-        nothing is proposed. Importance sampling finds them at a small part of the run's cost.
-        """
-        centres = np.einsum("sek,dk->sde", self._loading, draws.coefficient)
-        seen, centre = centres + draws.subject_effect.swapaxes(0, 1), centres.mean(axis=1)
-        widest = np.quantile(draws.spread, 0.995, axis=0)[self._hierarchy.spread_of]
-        width, rng = np.hypot(widest, centres.std(axis=1)), np.random.default_rng(0)
-        proposal = Mixtures.fitted_to(seen, centre, width)
-        for _ in range(_REFITS):
-            pools = proposal.draw(_CANDIDATES_IN_A_REFIT, rng)
-            weights = self._log_likelihoods(pools, draws.coefficient.mean(axis=0))
-            weights -= proposal.log_density(pools)
-            weights -= (((pools - centre[:, None]) / width[:, None]) ** 2).sum(axis=-1) / 2
-            chances = softmax(weights, axis=1)
-            found = [
-                rng.choice(x, len(draws) // 2, p=p) for x, p in zip(pools, chances, strict=True)
-            ]
-            proposal = Mixtures.fitted_to(np.append(seen, found, axis=1), centre, width)
-        return proposal
+        self._proposal = learn_proposal(self._log_likelihoods, draws)
 
     def __call__(self, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         values, places = self.density.expand(point), self.density.places
@@ -112,19 +82,6 @@ class Jumps:
         chosen = (shares + rng.gumbel(size=shares.shape)).argmax(axis=1)
         positions = pools[:, np.arange(len(chosen)), chosen].T
         return self._placed(point, positions - self._loading @ self._population(point)[0])
-
-    def _log_likelihoods(self, pools: np.ndarray, coefficient: np.ndarray) -> np.ndarray:
-        effects = (pools.swapaxes(0, 1) - self._loading @ coefficient).reshape(pools.shape[1], -1)
-        unknowns = np.hstack([np.tile(coefficient, (len(effects), 1)), effects])
-        has_steps = np.diff(self._starts) > 0
-        firsts, totals = self._starts[:-1][has_steps], np.zeros(pools.shape[:2])
-
-        def by_subject(values: np.ndarray) -> np.ndarray:
-            return np.add.reduceat(self._program.run(values)[0], firsts)
-
-        every = self._map(by_subject, unknowns @ self._hierarchy.matrix.T)
-        totals[has_steps] = np.column_stack([*every])
-        return np.where(np.isfinite(totals), totals, -np.inf)
 
     def _summed_over_pools(
         self, point: np.ndarray, pools: np.ndarray, weights: np.ndarray
