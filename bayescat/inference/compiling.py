@@ -90,7 +90,7 @@ def _compile(hierarchy: Hierarchy, program: Program, threads: int) -> Compiled:
         model_data(hierarchy, program.data) | Centring.none(hierarchy).data
     )
     model = assemble(hierarchy, program, data, threads)
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):  # it runs once
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):  # it runs once
         starts = model.initial_point()
 
     inputs = [pt.dvector("point"), *(buffer.type() for buffer in buffers)]
