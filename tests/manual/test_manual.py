@@ -30,7 +30,8 @@ def relative(path):
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    for name, few in {"DRAWS": 40, "TUNE": 60, "_MOST_RUNS": 1}.items():
+    brief = {"DRAWS": 40, "TUNE": 60, "_MOST_RUNS": 1, "_FEWEST_STEPS_FOR_JUMPS": 10**9}
+    for name, few in brief.items():
         monkeypatch.setattr(fitting, name, few)
     matplotlib.use("agg")
     code = "\n".join(EXAMPLE.findall(page.read_text("utf-8")))
