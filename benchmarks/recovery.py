@@ -1,4 +1,4 @@
-"""The studies in docs/recovery.md: python benchmarks/recovery.py {rlwm,rlattn,models} FOLDER
+"""The studies in docs/recovery.md: python benchmarks/recovery.py STUDY FOLDER
 
 The folder keeps the fits, so a run can be stopped and resumed. Times count only this run's work.
 """
@@ -15,6 +15,11 @@ def rlwm(out: Path) -> bc.Recovery:
     return bc.recover(bc.RLWM(), bc.tasks.SceneTask(), population, n_subjects=40, seed=1, out=out)
 
 
+def rlwm_without_lapse(out: Path) -> bc.Recovery:
+    population, task = {"rl_weight": bc.Population(0.5, 1.0)}, bc.tasks.SceneTask()
+    return bc.recover(bc.RLWM(lapse=0), task, population, n_subjects=40, chains=1, seed=1, out=out)
+
+
 def rlattn(out: Path) -> bc.Recovery:
     return bc.recover(bc.RLAttn(), bc.tasks.GazeTask(), n_subjects=40, chains=1, seed=1, out=out)
 
@@ -27,7 +32,7 @@ def models(out: Path) -> bc.ModelRecovery:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (rlwm, rlattn, models)}
+    studies = {study.__name__: study for study in (rlwm, rlwm_without_lapse, rlattn, models)}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("folder", type=Path)
