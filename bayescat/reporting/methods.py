@@ -24,8 +24,8 @@ _CRITERIA = {
     "waic": "the widely applicable information criterion (WAIC; Watanabe, 2010)",
 }
 _JUMPS = (
-    ", alternating with exact jumps between each subject's modes, whose proposals were fitted to "
-    "an earlier run"
+    ", alternating with exact jumps between each subject's modes (proposals were fitted to an "
+    "earlier run)"
 )
 
 

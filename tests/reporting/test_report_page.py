@@ -101,7 +101,7 @@ def test_a_partial_fit_is_flagged_and_a_twin_is_a_tie(fits, tmp_path):
     assert "whole cannot be told apart from cut" in page.verdict
     assert "400 draws (interrupted)" in page.methods
     assert "seed 987 for whole;" in page.methods
-    assert "jumps between each subject's modes for cut" in page.methods
+    assert "modes (proposals were fitted to an earlier run) for cut" in page.methods
     assert "WAIC" in page.methods
 
 
