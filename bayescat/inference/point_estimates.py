@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 from scipy.stats import qmc
+from threadpoolctl import threadpool_limits
 
 from bayescat.data import Trials
 from bayescat.data.labels import label_text
@@ -21,6 +22,7 @@ _FARTHEST = 30.0  # on the link scale, where a probability is within 1e-13 of it
 _SETTLED, _MOST_RESTARTS = 1e-3, 10
 
 
+@threadpool_limits.wrap(limits=1)  # BLAS's threads only wait for each other on such small problems
 def fit_subjects(
     model: Model, data: Trials, method: str = "mle", *, seed: int | None = 0, starts: int = 16
 ) -> pd.DataFrame:
