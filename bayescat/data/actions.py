@@ -58,6 +58,17 @@ def read_keys(table: Table, actions: Any, missing: Any) -> tuple[pd.Series, pd.S
     return pressed, correct, keys
 
 
+def unmatched_misses(table: Table, missing: Any) -> str:
+    """A note on the codes for a miss that occur nowhere, which may have been mistyped."""
+    if missing is None:
+        return ""
+    misses = _option_keys(missing)
+    seen = {*_spelled(table, "action", misses)[1], *_spelled(table, "correct_action", misses)[1]}
+    if not (unmatched := [key for key in misses if key not in {*seen, *NOT_AVAILABLE, ""}]):
+        return ""
+    return f"missing=[{_shown(unmatched)}] matches no action, so it marks no trial as missed."
+
+
 def check_keys(
     table: Table, pressed: pd.Series, correct: pd.Series, reward: np.ndarray, keys: list[str]
 ) -> None:
@@ -108,16 +119,20 @@ def labels_of(keys: Sequence[str]) -> dict[str, Any]:
 
 
 def _keys(table: Table, column: str, declared: list[str], misses: list[str]) -> pd.Series:
+    codes, keys = _spelled(table, column, [*declared, *misses])
+    keys = keys.mask(keys.isin([*misses, *(set(NOT_AVAILABLE) - set(declared))]))
+    return pd.Series(keys.array.take(codes, allow_fill=True))
+
+
+def _spelled(table: Table, column: str, known: list[str]) -> tuple[np.ndarray, pd.Series]:
+    """Each cell's position among the column's keys, and those keys, spelled as in `known`."""
     text = table.text(column)
-    if column in table and ("space" in declared or is_jspsych(table)):
+    if column in table and ("space" in known or is_jspsych(table)):
         text = text.mask(table.cells[column].isin([" "]), "space")
     codes, found = pd.factorize(text)
     keys = _canonical(pd.Series(found, dtype="str"), table.decimal)
-    known = [*declared, *misses]
     by_case = keys.str.casefold().map({key.casefold(): key for key in known})
-    keys = keys.where(keys.isin(known) | by_case.isna(), by_case)
-    keys = keys.mask(keys.isin([*misses, *(set(NOT_AVAILABLE) - set(declared))]))
-    return pd.Series(keys.array.take(codes, allow_fill=True))
+    return codes, keys.where(keys.isin(known) | by_case.isna(), by_case)
 
 
 def _option_keys(option: Any) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescat.data.actions import unmatched_misses
 from bayescat.data.cells import NO_NUMBER, as_covariate, name_key
 from bayescat.data.describe import TRIAL_COLUMNS
 from bayescat.data.gaze import Gaze, gaze_validity
@@ -90,7 +91,11 @@ def read_trials(
         raise InputError(f"{table.name} has no rows. Check that it is the right table.")
     notes = list(table.notes)
     table, gaps = _trial_rows(table, only, gaps, notes)
-    frame, labels = read_responses(table, actions, missing, reward_range, high_above, notes)
+    notes.append(unmatched := unmatched_misses(table, missing))
+    try:
+        frame, labels = read_responses(table, actions, missing, reward_range, high_above, notes)
+    except InputError as error:  # a mistyped code may be its cause
+        raise InputError(f"{error} {unmatched}".strip()) from None
     frame = pd.concat([_ids(table, frame["action"].notna(), notes), frame], axis=1)
     block = block_codes(frame)
     number, frame["trial"], note = read_positions(table, block, gaps)

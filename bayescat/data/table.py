@@ -212,12 +212,16 @@ def _with_our_names(
             sources[role] = found
             if name_key(found) != name_key(role):
                 notes.append(f"Column {quoted(found)} is the {role}.")
-        elif role in needed:
-            per_file = ", or 'file' for each file's name" if role == "subject" else ""
-            raise InputError(
-                f"{table.name} has no {role} column; it has {listed(table.cells, 30)}. Name one "
-                f"{role!r}, or pass columns={{{role!r}: ...}} with its name{per_file}."
-            )
+    if lacking := [role for role in needed if role not in sources]:
+        mapping = ", ".join(f"{role!r}: ..." for role in lacking)
+        per_file = " (or 'file' for each file's name)" * ("subject" in lacking)
+        unused = [role for role in optional if role not in sources]
+        raise InputError(
+            f"{table.name} has no {' or '.join(lacking)} column; it has {listed(table.cells, 30)}. "
+            f"Rename yours, or name them with columns={{{mapping}}}{per_file}."
+            + f" Do the same for any of these that you have: {', '.join(unused)}."
+            * bool(unused)
+        )
     displaced = {role: f"{role}_in_file" for role in (*needed, *optional)}
     others = table.cells.drop(columns=list(sources.values())).rename(columns=displaced)
     ours = table.cells[list(sources.values())].set_axis(list(sources), axis=1)

@@ -292,3 +292,21 @@ def test_subjects_are_excluded_by_their_ids():
     assert without.exclusions[["subjects", "trials"]].sum().tolist() == [1, 2]
     with pytest.raises(InputError, match="no subject '07'"):
         trials.exclude(subjects=["07"])
+
+
+def test_a_code_for_misses_that_occurs_nowhere_is_pointed_out():
+    table = study(action=[1, 2, "Late", 1], reward=[1, 0, -99, 1])
+    assert (
+        read_trials(table, missing=["late", "NA"]).notes == read_trials(table, missing="Late").notes
+    )
+    assert "missing=['slow'] matches no" in read_trials(table, missing=["late", "slow"]).describe()
+    with pytest.raises(InputError, match=r"Pass missing=\['Late'\].* missing=\[-99\] matches no"):
+        read_trials(table, missing=[-99])
+
+
+def test_every_column_that_is_lacking_is_named_at_once():
+    table = study(trial=[1, 2]).rename(columns={"subject": "VP", "reward": "Punkte"})
+    with pytest.raises(
+        InputError, match=r"columns=\{'subject': ..., 'reward': ...\}.* block, stim"
+    ):
+        read_trials(table)
