@@ -12,8 +12,10 @@ from bayescat.comparison.coverage import PartChoice
 from bayescat.comparison.groups import columns_of, subject_table
 from bayescat.comparison.lineup import Models, comparable_scores
 from bayescat.comparison.scores import CrossValidation, Score
+from bayescat.display import shown_whole
 
 
+@shown_whole
 def compare(fits: Models, ic: str = "loo", part: PartChoice = None) -> pd.DataFrame:
     """Rank models by how well they predict the same trials.
 
@@ -55,6 +57,7 @@ def compare(fits: Models, ic: str = "loo", part: PartChoice = None) -> pd.DataFr
     return table.join(added)
 
 
+@shown_whole
 def differences(
     fits: Models, by: str | Sequence[str] = "subject", ic: str = "loo", part: PartChoice = None
 ) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from bayescat.comparison.random_effects import Frequencies
 from bayescat.comparison.scores import CrossValidation, Score
 from bayescat.comparison.work import once_per_fit
 from bayescat.data.labels import listed, quoted
+from bayescat.display import shown_whole
 from bayescat.errors import InputError
 from bayescat.inference.result import Fit
 
@@ -52,6 +53,7 @@ class ModelSelection:
     parts: Parts
     notes: tuple[str, ...]
 
+    @shown_whole
     def summary(self) -> pd.DataFrame:
         """A copy of `table`."""
         return self.table.copy()

@@ -15,6 +15,7 @@ from bayescat.data.exclude import exclude, no_exclusions
 from bayescat.data.features import Features
 from bayescat.data.labels import counted, distinct, listed
 from bayescat.data.timeline import Timeline, block_codes, block_columns, build_timeline, rows_of
+from bayescat.display import shown_whole
 from bayescat.errors import InputError
 
 
@@ -79,6 +80,7 @@ class Trials:
         """How the input was understood, in plain words."""
         return describe(self)
 
+    @shown_whole
     def summary(self) -> pd.DataFrame:
         """By subject: blocks, trials, misses, scored trials, mean reward and accuracy."""
         return summarize(self)

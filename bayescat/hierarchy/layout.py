@@ -118,6 +118,20 @@ class Hierarchy:
         positions = np.concatenate(rows), np.concatenate(columns)
         return sparse.csr_array((np.concatenate(weights), positions), shape)
 
+    @cached_property
+    def loading(self) -> np.ndarray:
+        """How far each subject effect must move to cancel a change in each coefficient."""
+        loading = np.zeros((*self.spread_of.shape, len(self.coefficients)))
+        for name, regression in self.regressions.items():
+            if not regression.effects:
+                continue
+            cells, block = self.cells[name], (self.effects_of[name], self.coefficients_of[name])
+            group, own = regression.group_matrix(cells), regression.subject_matrix(cells)
+            for subject, rows in enumerate(cells.groupby("subject", sort=False).indices.values()):
+                found = np.linalg.lstsq(np.vstack(own[rows]), np.vstack(group[rows]))
+                loading[subject][block] = found[0]
+        return loading
+
     def values(self, draws: Draws, draw: int) -> np.ndarray:
         """The flat vector of link-scale values in one draw."""
         return self.matrix @ np.append(draws.coefficient[draw], draws.subject_effect[draw])

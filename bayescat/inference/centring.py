@@ -42,7 +42,7 @@ class Centring:
                 for draw in range(len(pilot))
             ]
         ).reshape(pilot.subject_effect.shape)
-        loading = loading_of(hierarchy)
+        loading = hierarchy.loading
         position = pilot.subject_effect + np.einsum("sek,dk->dse", loading, pilot.coefficient)
         centre, scale = position.mean(axis=0), pilot.spread.mean(axis=0)[hierarchy.spread_of]
         # In units of the spreads, in which the prior's precision is 1.
@@ -86,19 +86,3 @@ def standard_effects(
         return effects, log_jacobian.sum() - (effects**2).sum() / 2
     log_density = -((effects @ inverse.T) ** 2).sum() / 2 - z.shape[0] * pt.log(pt.diag(root)).sum()
     return effects, log_jacobian.sum() + log_density
-
-
-def loading_of(hierarchy: Hierarchy) -> np.ndarray:
-    """How far each subject effect must move to cancel a change in each coefficient."""
-    loading = np.zeros((*hierarchy.spread_of.shape, len(hierarchy.coefficients)))
-    for name, regression in hierarchy.regressions.items():
-        if not regression.effects:
-            continue
-        cells = hierarchy.cells[name]
-        group, own = regression.group_matrix(cells), regression.subject_matrix(cells)
-        block = hierarchy.effects_of[name], hierarchy.coefficients_of[name]
-        for subject, rows in enumerate(cells.groupby("subject", sort=False).indices.values()):
-            loading[subject][block] = np.linalg.lstsq(np.vstack(own[rows]), np.vstack(group[rows]))[
-                0
-            ]
-    return loading

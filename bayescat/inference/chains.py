@@ -14,6 +14,7 @@ from rich.progress import Progress
 
 from bayescat.hierarchy import Draws
 from bayescat.inference.centring import Centring
+from bayescat.inference.compiling import building
 from bayescat.inference.jumps import Jumps, jumps_suffice
 from bayescat.inference.sampling import STATISTICS, Sampler
 from bayescat.inference.settings import Settings
@@ -31,7 +32,7 @@ class Chain:
         self.values: list[np.ndarray] = []
         self.points: list[np.ndarray] = []
         self.statistics: list[dict[str, Any]] = []
-        with pm.Model():
+        with building, pm.Model():
             pm.Potential("density", jumps.density(pm.Flat("point", shape=len(start)))[0])
             self._nuts = pm.NUTS(
                 initial_point={"point": start},
@@ -61,8 +62,8 @@ def sample_with_jumps(
 
     def advance(chain: Chain, n_draws: int, is_warm_up: bool) -> None:
         for _ in range(n_draws):
-            if is_over.is_set():
-                return
+            if is_over.is_set() or sampler.stop.is_set():
+                raise KeyboardInterrupt
             chain.advance(is_warm_up=is_warm_up)
             bar.advance(task)
 

@@ -7,6 +7,7 @@ to 20 seconds to every first fit.
 from collections import OrderedDict
 from dataclasses import dataclass
 from hashlib import sha256
+from threading import Lock
 from typing import Any
 
 import numba
@@ -23,6 +24,10 @@ from bayescat.hierarchy import Hierarchy
 from bayescat.inference.centring import Centring
 from bayescat.inference.packing import shared_views
 from bayescat.inference.pymc_model import assemble, model_data
+
+# PyTensor's settings and the cache of compiled models belong to the whole process. What this
+# guards holds the interpreter's lock anyway, so threads lose nothing by taking turns.
+building = Lock()
 
 _KEPT = ["coefficient", "spread", "correlation_root", "subject_effect"]
 _MOST_COMPILED = 16
@@ -125,7 +130,8 @@ def _c_function(
 ) -> Any:
     graph = pm.compile(inputs, outputs, mode="NUMBA", on_unused_input="ignore").maker.fgraph
     function, key = numba_funcify_ensure_cache(graph)
-    name = "call_" + sha256(f"{key} exact {_CALLER}{words}".encode()).hexdigest()[:32]
+    fastmath = pytensor.config.numba__fastmath
+    name = "call_" + sha256(f"{key}{_CALLER}{words}{fastmath}".encode()).hexdigest()[:32]
     caller = compile_numba_function_src(
         _CALLER.format(name=name, parameters=", ".join(parameters), **words),
         name,

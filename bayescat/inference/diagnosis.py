@@ -11,7 +11,7 @@ from scipy import stats
 
 from bayescat.data.labels import counted, listed
 from bayescat.inference.posterior import subject_table
-from bayescat.inference.statistics import HIGHEST_R_HAT, LOWEST_ESS, MOST_DIVERGENT, group_level
+from bayescat.inference.statistics import FOR_A_FIT, group_level
 
 if TYPE_CHECKING:
     from bayescat.inference.result import Fit
@@ -52,10 +52,11 @@ def diagnose(fit: "Fit", *, notes: bool = True) -> Diagnosis:
 
 def _sampling(fit: "Fit") -> Iterator[Finding]:
     convergence, length = fit.convergence, len(fit.draws) // fit.n_chains
+    highest_r_hat, lowest_ess = FOR_A_FIT.highest_r_hat, FOR_A_FIT.lowest_ess
     if fit.is_partial:
         found = f"Sampling was interrupted, so this fit is partial: {length:,} draws a chain."
         yield "partial", found, "Fit it again before reporting it."
-    if convergence.divergent >= MOST_DIVERGENT:
+    if convergence.divergent >= FOR_A_FIT.most_divergent:
         yield (
             "divergences",
             f"{convergence.divergent:.1%} of transitions were divergent, so the sampler may have "
@@ -81,11 +82,11 @@ def _sampling(fit: "Fit") -> Iterator[Finding]:
     if convergence.torn:
         found = f"The chains disagree about the values of subject {listed(convergence.torn)}"
         yield "subjects", f"{found}, who may have two modes.", longer
-    if len(high := convergence.r_hat[convergence.r_hat > HIGHEST_R_HAT]):
-        found = f"R-hat is above {HIGHEST_R_HAT} (up to {high.max():.3f}) for {listed(high.index)}"
+    if len(high := convergence.r_hat[convergence.r_hat > highest_r_hat]):
+        found = f"R-hat is above {highest_r_hat} (up to {high.max():.3f}) for {listed(high.index)}"
         yield "r_hat", f"{found}: the chains disagree.", longer
-    if len(low := convergence.ess[convergence.ess < LOWEST_ESS]):
-        found = f"The effective sample size (ESS) is under {LOWEST_ESS} (down to {low.min():.0f})"
+    if len(low := convergence.ess[convergence.ess < lowest_ess]):
+        found = f"The effective sample size (ESS) is under {lowest_ess} (down to {low.min():.0f})"
         yield "ess", f"{found} for {listed(low.index)}: the intervals are imprecise.", longer
 
 

@@ -2,7 +2,6 @@
 
 import secrets
 import warnings
-from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -10,22 +9,17 @@ import xarray as xr
 
 from bayescat.data import Trials
 from bayescat.errors import ConvergenceWarning, InputError
-from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.chains import sample_with_jumps
+from bayescat.hierarchy import Hierarchy
+from bayescat.inference.converging import TUNE_WITH_JUMPS, Converging
 from bayescat.inference.diagnosis import diagnose
-from bayescat.inference.jumps import jumps_suffice, jumps_suit
-from bayescat.inference.posterior import from_posterior, to_posterior
-from bayescat.inference.proposals import SubjectLikelihoods, has_missed_a_mode
 from bayescat.inference.result import Fit
 from bayescat.inference.sampling import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_draws
 from bayescat.inference.settings import Settings
-from bayescat.inference.statistics import LOWEST_ESS, MOST_DIVERGENT, Convergence
+from bayescat.inference.statistics import FOR_A_FIT
 from bayescat.models import Model
 from bayescat.models.scoring import Scorer
 
-DRAWS, MOST_DRAWS, TUNE, TARGET_ACCEPT = 1000, 5000, 300, 0.9
-_MOST_RUNS, _TUNE_WITH_JUMPS, _FEWEST_WITH_JUMPS = 3, 100, 500
-_FEWEST_STEPS_FOR_JUMPS = 10_000  # with fewer, NUTS alone is as quick
+DRAWS, TUNE, TARGET_ACCEPT = 1000, 300, 0.9
 
 
 def fit(
@@ -84,9 +78,15 @@ def fit(
 
     spare = (cores or joblib.cpu_count()) // chains
     sampler = Sampler(hierarchy, scorer.program, cores=cores, progress=progress, threads=spare)
-    longest = replace(settings, draws=MOST_DRAWS)
-    if draws is None and bytes_of_draws(hierarchy, longest, n_kept) <= MOST_BYTES_OF_DRAWS:
-        result = _until_converged(sampler, settings, tune or _TUNE_WITH_JUMPS)
+    if draws is None:
+        result = Converging(
+            sampler,
+            settings,
+            FOR_A_FIT,
+            expects_modes=True,
+            tune_with_jumps=tune or TUNE_WITH_JUMPS,
+            n_scores=n_kept,
+        ).fit()
     else:
         result = Fit(hierarchy, *sampler.sample(settings), settings)
     result.scorer = scorer
@@ -97,94 +97,6 @@ def fit(
         with warnings.catch_warnings():  # forgets earlier warnings, so that a repeat is shown too
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result
-
-
-def _until_converged(sampler: Sampler, settings: Settings, tune_with_jumps: int) -> Fit:
-    """After each run that fails: jumps if it was slow, smaller steps if it diverged, or more."""
-    hierarchy, n_steps = sampler.hierarchy, len(sampler.program.data.observed)
-
-    def jumping(settings: Settings, may_give_up: bool) -> Fit:
-        assert sampler.last
-        if not settings.jumps:  # a transition's length is now capped, so small steps cost little
-            times = 10 if jumps_suffice(hierarchy, sampler.last[0]) else 4
-            settings = _smaller_steps(settings, times)
-        settings = replace(settings, draws=MOST_DRAWS, tune=tune_with_jumps, jumps=True)
-        return _with_jumps(sampler, settings, may_give_up)
-
-    if n_steps >= _FEWEST_STEPS_FOR_JUMPS and jumps_suit(hierarchy):
-        # A rough run, only to learn the jumps from.
-        survey = replace(settings, tune=100, draws=200, chains=max(4, settings.chains))
-        if Fit(hierarchy, *sampler.sample(survey, deepest_tree=5), survey).is_partial:
-            raise KeyboardInterrupt
-        result = jumping(settings, may_give_up=True)
-    else:
-        result = Fit(hierarchy, *sampler.sample(settings), settings)
-
-    for runs_left in reversed(range(_MOST_RUNS - 1)):
-        settings, found = result.settings, result.convergence
-        if result.is_partial or settings.draws == MOST_DRAWS:
-            break
-        has_diverged = found.divergent >= MOST_DIVERGENT
-        try:
-            if (not result.converged) if settings.jumps else _needs_jumps(sampler, found):
-                settings = _smaller_steps(settings, 4 if has_diverged else 1)
-                result = jumping(settings, may_give_up=runs_left > 0)
-            elif result.converged:
-                break
-            elif has_diverged:
-                settings = _smaller_steps(settings, 4)
-                result = Fit(hierarchy, *sampler.sample(settings), settings)
-            else:
-                result = _lengthened(sampler, result)
-        except KeyboardInterrupt:  # no new draws yet, so the earlier run is the partial result
-            result.settings = replace(result.settings, draws=MOST_DRAWS)
-    return result
-
-
-def _needs_jumps(sampler: Sampler, found: Convergence) -> bool:
-    """Whether NUTS alone was slow, or never reached a subject's best mode."""
-    if not (sampler.hierarchy.effects and sampler.last):
-        return False
-    is_slow = found.ess.min() < LOWEST_ESS / 2 or bool(found.torn)
-    likelihoods = SubjectLikelihoods(sampler.hierarchy, sampler.program, None)
-    return is_slow or has_missed_a_mode(likelihoods, sampler.last[0])
-
-
-def _smaller_steps(settings: Settings, times: int) -> Settings:
-    return replace(settings, target_accept=round(1 - (1 - settings.target_accept) / times, 12))
-
-
-def _with_jumps(sampler: Sampler, settings: Settings, may_give_up: bool) -> Fit:
-    """A run that gives up leaves better draws for the next one to learn its jumps from."""
-
-    def is_enough(draws: Draws, statistics: xr.Dataset) -> bool:
-        if (length := statistics.sizes["draw"]) < _FEWEST_WITH_JUMPS:
-            return False
-        found = Convergence.of(sampler.hierarchy, draws, statistics)
-        is_slow = found.ess.min() < LOWEST_ESS * length / (MOST_DRAWS / 2) or found.torn
-        # Early on, a few divergences may be chance.
-        is_rough = found.divergent > MOST_DIVERGENT * (2 if length < 2 * DRAWS else 1)
-        is_hopeless = bool(is_slow or is_rough)
-        return found.is_reached or (may_give_up and is_hopeless)
-
-    draws, statistics = sample_with_jumps(sampler, settings, is_enough)
-    length = settings.draws if sampler.stop.is_set() else statistics.sizes["draw"]
-    return Fit(sampler.hierarchy, draws, statistics, replace(settings, draws=length))
-
-
-def _lengthened(sampler: Sampler, last: Fit) -> Fit:
-    """The draws so far are sound, only too few, so each chain is followed by another."""
-    settings, hierarchy = last.settings, last.hierarchy
-    more = replace(settings, seed=settings.seed + len(last.draws))
-    draws, statistics = sampler.sample(more)
-    if statistics.sizes["chain"] < last.n_chains:
-        raise KeyboardInterrupt
-    posterior = xr.concat(
-        [to_posterior(hierarchy, x, last.n_chains) for x in (last.draws, draws)], "draw"
-    )
-    statistics = xr.concat([last.sample_stats, statistics], "draw")
-    settings = replace(settings, draws=settings.draws + more.draws)
-    return Fit(hierarchy, from_posterior(hierarchy, posterior), statistics, settings)
 
 
 def _log_likelihood_group(result: Fit) -> xr.DataTree:

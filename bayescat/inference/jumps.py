@@ -14,7 +14,7 @@ import numpy as np
 
 from bayescat.engine import Program
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.centring import Centring, loading_of
+from bayescat.inference.centring import Centring
 from bayescat.inference.density import Density
 from bayescat.inference.proposals import SubjectLikelihoods, learn_proposal
 from bayescat.inference.slices import principal_axes, walk
@@ -25,9 +25,8 @@ _MOST_EFFECTS = 8  # with more, too few candidates are any good
 
 def jumps_suit(hierarchy: Hierarchy) -> bool:
     """Whether subjects have few effects, which can cancel any change of the coefficients."""
-    return 0 < len(hierarchy.effects) <= _MOST_EFFECTS and _is_cancelled(
-        hierarchy, loading_of(hierarchy), np.eye(len(hierarchy.coefficients))
-    )
+    every_change = np.eye(len(hierarchy.coefficients))
+    return 0 < len(hierarchy.effects) <= _MOST_EFFECTS and _is_cancelled(hierarchy, every_change)
 
 
 def jumps_suffice(hierarchy: Hierarchy, draws: Draws) -> bool:
@@ -36,8 +35,8 @@ def jumps_suffice(hierarchy: Hierarchy, draws: Draws) -> bool:
     return jumps_suit(hierarchy) and bool(is_clear_of_zero.all())
 
 
-def _is_cancelled(hierarchy: Hierarchy, loading: np.ndarray, changes: np.ndarray) -> bool:
-    cancelling = -loading.reshape(-1, len(changes)) @ changes
+def _is_cancelled(hierarchy: Hierarchy, changes: np.ndarray) -> bool:
+    cancelling = -hierarchy.loading.reshape(-1, len(changes)) @ changes
     moved = hierarchy.matrix @ np.concatenate([changes, cancelling])
     return np.allclose(moved, 0, atol=1e-10)
 
@@ -60,7 +59,7 @@ class Jumps:
     ) -> None:
         (self.density, self._prior), (draws, points) = densities, earlier
         self._hierarchy, self._centring = hierarchy, centring
-        self._z, self._loading = self.density.z, loading_of(hierarchy)
+        self._z, self._loading = self.density.z, hierarchy.loading
         self._log_likelihoods = SubjectLikelihoods(hierarchy, program, spare)
         self.points = np.array(list(map(self._placed, points, draws.subject_effect)))
         self._axes = principal_axes(points, self._free_to_move(points[0]))
@@ -123,6 +122,6 @@ class Jumps:
         for k in range(self._z.start):
             moved = point + (np.arange(len(point)) == k)
             change = self._population(moved)[0] - self._population(point)[0]
-            if _is_cancelled(self._hierarchy, self._loading, change):
+            if _is_cancelled(self._hierarchy, change):
                 free.append(k)
         return free

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from bayescat.data import Trials
 from bayescat.data.labels import label_text
+from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Hierarchy
 from bayescat.models import Model, Prior
@@ -23,6 +24,7 @@ _SETTLED, _MOST_RESTARTS = 1e-3, 10
 
 
 @threadpool_limits.wrap(limits=1)  # BLAS's threads only wait for each other on such small problems
+@shown_whole
 def fit_subjects(
     model: Model, data: Trials, method: str = "mle", *, seed: int | None = 0, starts: int = 16
 ) -> pd.DataFrame:

@@ -12,7 +12,6 @@ from scipy.special import softmax
 
 from bayescat.engine import Program
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.centring import loading_of
 from bayescat.inference.mixtures import Mixtures
 
 _STARTS, _CLIMBING_STEPS = 48, 60
@@ -26,7 +25,7 @@ class SubjectLikelihoods:
     """
 
     def __init__(self, hierarchy: Hierarchy, program: Program, spare: Executor | None) -> None:
-        self.hierarchy, self.loading = hierarchy, loading_of(hierarchy)
+        self.hierarchy, self.loading = hierarchy, hierarchy.loading
         self._program, self._map = program, spare.map if spare else map
         timeline = hierarchy.data.timeline
         firsts = timeline.subject[timeline.starts[:-1]].searchsorted(range(len(self.loading) + 1))

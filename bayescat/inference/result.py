@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescat.data.labels import By, counted
+from bayescat.display import shown_whole
 from bayescat.errors import InputError
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference import summaries
@@ -19,7 +20,7 @@ from bayescat.inference.contrasts import contrasts
 from bayescat.inference.diagnosis import Diagnosis, diagnose
 from bayescat.inference.posterior import effect_pairs, to_posterior
 from bayescat.inference.settings import Settings
-from bayescat.inference.statistics import Convergence, summarize
+from bayescat.inference.statistics import FOR_A_FIT, Convergence, summarize
 from bayescat.models.scoring import Scorer
 
 if TYPE_CHECKING:
@@ -71,8 +72,9 @@ class Fit:
     @property
     def converged(self) -> bool:
         """Whether the draws pass the tests of R-hat, ESS and divergences in `diagnose`."""
-        return self.convergence.is_reached and not self.is_partial
+        return FOR_A_FIT.is_met_by(self.convergence) and not self.is_partial
 
+    @shown_whole
     def summary(self, by: By = None) -> pd.DataFrame:
         """The group's parameters on the natural scale, with 95% intervals.
 
@@ -81,20 +83,24 @@ class Fit:
         """
         return summaries.group_summary(self.hierarchy, self.draws, self.n_chains, by)
 
+    @shown_whole
     def subjects(self, by: By = None) -> pd.DataFrame:
         """The same for each subject, indexed by subject, parameter and any factors in `by`."""
         return summaries.subject_summary(self.hierarchy, self.draws, self.n_chains, by)
 
+    @shown_whole
     def coefficients(self) -> pd.DataFrame:
         """The group means and effects on the link scale."""
         labels = pd.Index(self.hierarchy.coefficients, name="coefficient")
         return summarize(self.draws.coefficient, self.n_chains, labels)
 
+    @shown_whole
     def spreads(self) -> pd.DataFrame:
         """The standard deviations between subjects, on the link scale."""
         labels = pd.Index(self.hierarchy.spreads, name="spread")
         return summarize(self.draws.spread, self.n_chains, labels)
 
+    @shown_whole
     def correlations(self) -> pd.DataFrame:
         """The correlations between subject effects, for a model with ``correlated=True``."""
         if self.draws.correlation is None:
@@ -103,10 +109,12 @@ class Fit:
         labels = pd.MultiIndex.from_tuples(effect_pairs(self.hierarchy), names=["first", "second"])
         return summarize(self.draws.correlation[:, *upper], self.n_chains, labels)
 
+    @shown_whole
     def reliability(self, parameter: str, by: str = "session") -> pd.DataFrame:
         """Test-retest reliability: how subjects' true link values correlate across levels."""
         return summaries.reliability(self.hierarchy, self.draws, parameter, by)
 
+    @shown_whole
     def contrast(
         self, parameter: str, by: By, at: Mapping[str, Any] | None = None, scale: str = "natural"
     ) -> pd.DataFrame:
@@ -125,6 +133,7 @@ class Fit:
         """
         return contrasts(self.hierarchy, self.draws, parameter, by, at, scale).table()
 
+    @shown_whole
     def prior_sensitivity(
         self, parameter: str, by: By, at: Mapping[str, Any] | None = None, scale: str = "natural"
     ) -> pd.DataFrame:

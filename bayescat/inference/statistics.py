@@ -9,7 +9,6 @@ from arviz_stats.base import array_stats
 
 from bayescat.hierarchy import Draws, Hierarchy
 
-HIGHEST_R_HAT, LOWEST_ESS, MOST_DIVERGENT = 1.01, 400, 0.001
 HIGHEST_SUBJECT_R_HAT = 1.1
 
 
@@ -62,14 +61,22 @@ class Convergence:
         torn = [subject for subject, x in zip(hierarchy.subjects, is_torn, strict=True) if x]
         return cls(table["ess_bulk"], table["r_hat"], float(sample_stats["diverging"].mean()), torn)
 
-    @property
-    def has_mixed(self) -> bool:
-        is_sound = self.r_hat.max() <= HIGHEST_R_HAT and self.ess.min() >= LOWEST_ESS
-        return bool(is_sound and not self.torn)
 
-    @property
-    def is_reached(self) -> bool:
-        return self.has_mixed and self.divergent < MOST_DIVERGENT
+@dataclass(frozen=True)
+class Standard:
+    """What the group level must reach to count as converged, with no subject torn."""
+
+    highest_r_hat: float
+    lowest_ess: int
+    most_divergent: float
+
+    def is_met_by(self, found: Convergence) -> bool:
+        has_mixed = found.r_hat.max() <= self.highest_r_hat and found.ess.min() >= self.lowest_ess
+        return bool(has_mixed and not found.torn and found.divergent < self.most_divergent)
+
+
+FOR_A_FIT = Standard(1.01, 400, 0.001)
+FOR_A_STUDY = Standard(1.05, 100, 0.01)  # looser, since a study averages over its fits' errors
 
 
 def _disagree(effects: np.ndarray, n_chains: int) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from bayescat.data import Trials
+from bayescat.display import shown_whole
 from bayescat.engine import Tensor
 from bayescat.errors import InputError, unknown_name
 from bayescat.models.links import Link
@@ -180,6 +181,7 @@ class Model[Seen: Observation]:
             raise unknown_name(f"The initial state of {self.name} has no", name, state)
         return {name: pt.as_tensor(value).astype(float) for name, value in changes.items()}
 
+    @shown_whole
     def table(self) -> pd.DataFrame:
         """Each parameter's setting, link and priors."""
         rows = {}

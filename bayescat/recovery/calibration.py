@@ -1,6 +1,7 @@
 """`calibrate`: whether simulator, likelihood, priors and sampler agree (Talts et al., 2018)."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ import pandas as pd
 
 from bayescat.data import Trials
 from bayescat.data.labels import counted, listed
+from bayescat.display import shown_whole
 from bayescat.errors import InputError
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.posterior import effect_pairs
 from bayescat.inference.result import Fit
+from bayescat.inference.settings import Settings
 from bayescat.inference.statistics import group_level
 from bayescat.models import Model
 from bayescat.models.base import check_model
@@ -41,7 +44,7 @@ def calibrate(
     simulator: Model | None = None,
     seed: int | None = None,
     reward_rule: RewardRule = None,
-    draws: int = 500,
+    draws: int | None = None,
     tune: int = 200,
     chains: int = 2,
     target_accept: float | None = None,
@@ -63,7 +66,8 @@ def calibrate(
         A model with the same free parameters that makes the data instead, to see whether
         calibration would notice that mistake.
     draws, chains
-        The truth is ranked among a tenth of all draws, evenly spaced, and among 99 at most.
+        The truth is ranked among evenly spaced draws: 50 for each chain, or a tenth of those asked
+        for, and 99 at most.
     """
     simulator = model if simulator is None else simulator
     check_model(model)
@@ -76,7 +80,9 @@ def calibrate(
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
     source = Source(simulator, task, "prior", n_subjects, reward_rule)
-    study = Study([source], [model], settings, _ranks)
+    study = Study(
+        [source], [model], settings, partial(_ranks, _n_kept(settings)), draws is not None
+    )
     result = Calibration(study, runner.run(study, {"kind": "calibration"}))
     result.warn()
     return result
@@ -102,7 +108,7 @@ class Calibration(StudyResult):
         rows = {job.replicate + 1: x["ranks"] for job, x in records.items() if "ranks" in x}
         table = pd.DataFrame.from_dict(rows, orient="index")
         self.ranks = table.rename_axis(index="study", columns="quantity")
-        self.highest_rank = _n_kept(study.settings.draws * study.settings.chains)
+        self.highest_rank = _n_kept(study.settings)
         self._test = Uniformity(len(self.ranks), self.highest_rank)
         self._false_alarms = FALSE_ALARMS / len(self.ranks.columns)
 
@@ -114,6 +120,7 @@ class Calibration(StudyResult):
         """
         return bool(self.summary()["passed"].all()) and not self.n_failed
 
+    @shown_whole
     def summary(self) -> pd.DataFrame:
         """By quantity: ``mean_rank`` from 0 to 1, its own ``p_value``, and whether it ``passed``.
 
@@ -151,11 +158,11 @@ def _unknowns_of(model: Model) -> tuple:
     return model.correlated, [(k, x.formula, x.sd, x.pooled) for k, x in model.free.items()]
 
 
-def _n_kept(n_draws: int) -> int:
-    return min(max(n_draws // _THINNING, 1), _MOST_KEPT)
+def _n_kept(settings: Settings) -> int:
+    return min(max(settings.draws * settings.chains // _THINNING, 1), _MOST_KEPT)
 
 
-def _ranks(fit: Fit, experiment: Experiment, rng: np.random.Generator) -> Record:
+def _ranks(n_kept: int, fit: Fit, experiment: Experiment, rng: np.random.Generator) -> Record:
     def quantities(draws: Draws) -> pd.DataFrame:
         scores = [
             fit.scorer.program.run(fit.hierarchy.values(draws, draw))[0].sum()
@@ -163,8 +170,7 @@ def _ranks(fit: Fit, experiment: Experiment, rng: np.random.Generator) -> Record
         ]
         return _unknowns(fit.hierarchy, draws).assign(log_likelihood=scores)
 
-    n_draws, n_kept = len(fit.draws), _n_kept(len(fit.draws))
-    kept = quantities(fit.draws[np.arange(n_kept) * n_draws // n_kept])
+    kept = quantities(fit.draws[np.arange(n_kept) * len(fit.draws) // n_kept])
     truth = quantities(experiment.truth(fit.hierarchy)).iloc[0]
     # Ties, as in a likelihood that no parameter moves, are broken at random.
     ranks = (kept < truth).sum() + rng.integers((kept == truth).sum() + 1)

@@ -12,6 +12,7 @@ from bayescat.comparison import loo, waic
 from bayescat.comparison.coverage import PartChoice, Parts, shared_parts
 from bayescat.data import Trials
 from bayescat.data.labels import counted, listed
+from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
 from bayescat.inference.result import Fit
 from bayescat.models import Model
@@ -42,7 +43,7 @@ def recover_models(
     part: PartChoice = None,
     seed: int | None = None,
     reward_rule: RewardRule = None,
-    draws: int = 500,
+    draws: int | None = None,
     tune: int = 200,
     chains: int = 2,
     target_accept: float | None = None,
@@ -80,7 +81,8 @@ def recover_models(
         for name, source in zip(named, sources, strict=True)
     }
     parts = shared_parts(offered, part)
-    study = Study(sources, list(named.values()), settings, partial(_score, ic, parts))
+    score = partial(_score, ic, parts)
+    study = Study(sources, list(named.values()), settings, score, draws is not None)
     records = runner.run(study, {"kind": "model recovery", "criterion": [ic, *parts]})
     result = ModelRecovery(study, records, list(named), ic)
     result.warn()
@@ -113,6 +115,7 @@ class ModelRecovery(StudyResult):
         tables = [source.table() for source in study.sources]
         self.population = pd.concat(tables, keys=names, names=["model"])
 
+    @shown_whole
     def summary(self) -> pd.DataFrame:
         """`confusion`, with the fits to each model's data that went wrong."""
         counts = {
@@ -121,6 +124,7 @@ class ModelRecovery(StudyResult):
         }
         return self.confusion().assign(**counts)
 
+    @shown_whole
     def confusion(self) -> pd.DataFrame:
         """For each simulated model (rows), the share of its experiments that each model won.
 
@@ -133,6 +137,7 @@ class ModelRecovery(StudyResult):
         table = table.reindex(index=self.names, columns=columns, fill_value=0)
         return table.div(table.sum(axis=1), axis=0).rename_axis(index="simulated", columns="winner")
 
+    @shown_whole
     def inversion(self) -> pd.DataFrame:
         """Given the winner (columns), the probability that each model made the data.
 
@@ -142,6 +147,7 @@ class ModelRecovery(StudyResult):
         wins = wins.div(wins.sum(axis=1), axis=0)
         return wins / wins.sum()
 
+    @shown_whole
     def margins(self) -> pd.DataFrame:
         """The median of each fitted model's score, less that of the simulated model (rows)."""
         scores = self._scores()

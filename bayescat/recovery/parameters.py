@@ -36,7 +36,7 @@ def recover(
     n_studies: int = 20,
     seed: int | None = None,
     reward_rule: RewardRule = None,
-    draws: int = 500,
+    draws: int | None = None,
     tune: int = 200,
     chains: int = 2,
     target_accept: float | None = None,
@@ -61,7 +61,7 @@ def recover(
     seed
         The same seed gives the same results, on any number of cores or workers.
     draws, tune, chains, target_accept
-        As in `fit`, but a fit is never run again: one that did not converge is counted.
+        As in `fit`, but to a looser standard of convergence. A fit that falls short is counted.
     cores
         The most to use on this machine; by default, all.
     client
@@ -74,7 +74,7 @@ def recover(
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
     source = Source(model, task, parameters, n_subjects, reward_rule)
-    study = Study([source], [model], settings, _estimates)
+    study = Study([source], [model], settings, _estimates, draws is not None)
     result = Recovery(study, runner.run(study, {"kind": "parameter recovery"}))
     result.warn()
     return result

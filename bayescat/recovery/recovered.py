@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.labels import counted
+from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
 from bayescat.plotting import Figure
 from bayescat.recovery.figures import recovery_figure
@@ -39,6 +40,7 @@ class Recovery(StudyResult):
             if any(name in record for record in records.values())
         }
 
+    @shown_whole
     def summary(self) -> pd.DataFrame:
         """By parameter, `subjects` and then `group`, with the fits that went wrong."""
         table = self.group()[["truth", "bias", "rmse", "coverage"]].add_prefix("group_")
@@ -47,6 +49,7 @@ class Recovery(StudyResult):
             table = own.reindex(table.index).join(table)
         return self._with_counts(table)
 
+    @shown_whole
     def subjects(self) -> pd.DataFrame:
         """How well subjects' values, as `Fit.subjects` gives them, were recovered.
 
@@ -60,10 +63,12 @@ class Recovery(StudyResult):
         table.insert(0, "correlation", np.diag(confusion))
         return table
 
+    @shown_whole
     def group(self) -> pd.DataFrame:
         """The same for the group's values, as `Fit.summary` gives them."""
         return _accuracy(self.estimates["group"], ["parameter"])
 
+    @shown_whole
     def effects(self, scale: str = "natural") -> pd.DataFrame:
         """The same for each `Fit.contrast` of the model's formulas, with the power to detect it.
 
@@ -85,6 +90,7 @@ class Recovery(StudyResult):
         has_effect = (rows["truth"] != 0).groupby([rows[k] for k in EFFECT_LABELS]).any()
         return table.assign(power=table["power"].where(has_effect))
 
+    @shown_whole
     def confusion(self) -> pd.DataFrame:
         """How subjects' true values (rows) correlate with the estimates of each parameter.
 

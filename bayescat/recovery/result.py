@@ -7,9 +7,11 @@ from html import escape
 import pandas as pd
 
 from bayescat.data.labels import counted
+from bayescat.display import Results
 from bayescat.errors import ConvergenceWarning
+from bayescat.inference.statistics import FOR_A_STUDY
 from bayescat.recovery.folder import Record
-from bayescat.recovery.study import HIGHEST_R_HAT, LOWEST_ESS, MOST_DIVERGENT, Job, Study
+from bayescat.recovery.study import Job, Study
 
 
 class StudyResult:
@@ -20,19 +22,29 @@ class StudyResult:
     fits
         A row for each fit, failed or not: ``study``, ``status`` (converged, unconverged or
         failed), the group level's worst ``r_hat`` and ``ess_bulk``, the share of ``divergent``
-        transitions, and any ``error``.
+        transitions, the ``draws`` a chain that it took, whether it used ``jumps``, and any
+        ``error``.
     settings
         The sampler's settings, and the study's seed.
     """
 
     def __init__(self, study: Study, records: Mapping[Job, Record]) -> None:
-        self.settings = study.settings
-        self.fits = pd.DataFrame(
+        self.settings, self._is_one_run = study.settings, study.is_one_run
+        self.fits = Results(
             [
                 {"study": job.replicate + 1, "status": _status(record), "error": ""} | record
                 for job, record in records.items()
             ],
-            columns=["study", "status", "r_hat", "ess_bulk", "divergent", "error"],
+            columns=[
+                "study",
+                "status",
+                "r_hat",
+                "ess_bulk",
+                "divergent",
+                "draws",
+                "jumps",
+                "error",
+            ],
         )
 
     @property
@@ -71,10 +83,15 @@ class StudyResult:
             first = self.fits["error"][self.fits["status"] == "failed"].iloc[0]
             account += f" Failed fits have no results; the first said {first!r}."
         if self.n_unconverged:
+            advice = (
+                "Leave `draws` unset, and each fit will sample as long as it needs."
+                if self._is_one_run
+                else "If they are many, fix a parameter that the design does not inform."
+            )
             account += (
-                f" Unconverged fits (R-hat over {HIGHEST_R_HAT}, ESS under {LOWEST_ESS}, or "
-                f"{MOST_DIVERGENT:.0%} divergences) are included; see .fits, and raise draws or "
-                "target_accept."
+                f" Unconverged fits (R-hat over {FOR_A_STUDY.highest_r_hat}, ESS under "
+                f"{FOR_A_STUDY.lowest_ess}, {FOR_A_STUDY.most_divergent:.0%} divergences, or "
+                f"chains that disagree on a subject) are included. {advice}"
             )
         return account
 

@@ -6,29 +6,27 @@ from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
-from threading import Event, Lock
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayescat.errors import InputError
 from bayescat.hierarchy import Hierarchy
+from bayescat.inference.compiling import building
+from bayescat.inference.converging import Converging
 from bayescat.inference.fitting import TARGET_ACCEPT
 from bayescat.inference.result import Fit
 from bayescat.inference.sampling import Sampler
 from bayescat.inference.settings import Settings
+from bayescat.inference.statistics import FOR_A_STUDY
 from bayescat.inference.storage import describe_model
 from bayescat.models import Model
 from bayescat.models.scoring import Scorer
 from bayescat.recovery.folder import Record, described_in
 from bayescat.recovery.populations import Experiment, Source
 
-# Looser than for one fit's published intervals, since a study averages over its fits' errors.
-HIGHEST_R_HAT, LOWEST_ESS, MOST_DIVERGENT = 1.05, 100, 0.01
-
-# PyTensor's settings and the cache of compiled models belong to the whole process. What this
-# guards holds the interpreter's lock anyway, so threads lose nothing by taking turns.
-_building = Lock()
+_DRAWS = 500
 
 
 class Job(NamedTuple):
@@ -43,13 +41,15 @@ class Job(NamedTuple):
 class Study:
     """Every one of `models` is fitted to experiments from each of `sources`.
 
-    `measure` says what is kept of a fit, in JSON's types.
+    `measure` says what is kept of a fit, in JSON's types. Unless `is_one_run`, each fit goes on
+    from `settings` until it converges.
     """
 
     sources: Sequence[Source]
     models: Sequence[Model]
     settings: Settings
     measure: Callable[[Fit, Experiment, np.random.Generator], Record]
+    is_one_run: bool
 
     def experiment(self, job: Job) -> Experiment:
         key = job.replicate, job.source, 0
@@ -70,7 +70,7 @@ class Study:
 
     def compile(self, experiment: Experiment) -> None:
         """Fill the cache from the calling thread, where Ctrl-C can interrupt the compiler."""
-        with _building:
+        with building:
             for model in self.models:
                 hierarchy, scorer = _bind(model, experiment)
                 Sampler(hierarchy, scorer.program, cores=1, progress=False)
@@ -78,21 +78,24 @@ class Study:
     def run(self, job: Job, cores: int = 1, stop: Event | None = None) -> Record:
         rng = self._generator((job.replicate, job.source, 1 + job.model))
         settings = replace(self.settings, seed=int(rng.integers(2**32)))
-        with _building:
+        with building:
             experiment = self.experiment(job)
             hierarchy, scorer = _bind(self.models[job.model], experiment)
             sampler = Sampler(hierarchy, scorer.program, cores=cores, progress=False, stop=stop)
-        fit = Fit(hierarchy, *sampler.sample(settings), settings)
+        if self.is_one_run:
+            fit = Fit(hierarchy, *sampler.sample(settings), settings)
+        else:
+            fit = Converging(sampler, settings, FOR_A_STUDY, expects_modes=False).fit()
         if fit.is_partial:
             raise RuntimeError("Sampling stopped before its end.")
         fit.scorer, convergence = scorer, fit.convergence
-        r_hat, ess = float(convergence.r_hat.max()), float(convergence.ess.min())
-        has_mixed = r_hat <= HIGHEST_R_HAT and ess >= LOWEST_ESS
         return {
-            "converged": has_mixed and convergence.divergent < MOST_DIVERGENT,
-            "r_hat": r_hat,
-            "ess_bulk": ess,
+            "converged": FOR_A_STUDY.is_met_by(convergence),
+            "r_hat": float(convergence.r_hat.max()),
+            "ess_bulk": float(convergence.ess.min()),
             "divergent": convergence.divergent,
+            "draws": fit.settings.draws,
+            "jumps": fit.settings.jumps,
         } | self.measure(fit, experiment, rng)
 
     def describe(self, experiments: Sequence[Experiment]) -> dict[str, Any]:
@@ -104,14 +107,16 @@ class Study:
             "simulating models": [describe_model(source.model) for source in self.sources],
             "simulated trials": [experiment.data.fingerprint() for experiment in experiments],
             "reward rule": ["a function" if callable(rule) else repr(rule) for rule in rules],
-        } | asdict(self.settings)
+            **asdict(self.settings),
+            "draws": self.settings.draws if self.is_one_run else "until converged",
+        }
 
     def _generator(self, key: tuple[int, ...]) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.settings.seed, spawn_key=key))
 
 
 def study_settings(
-    draws: int,
+    draws: int | None,
     tune: int,
     chains: int,
     seed: int | None,
@@ -122,9 +127,8 @@ def study_settings(
     if seed is None:
         earlier = None if out is None else described_in(out)
         seed = earlier["seed"] if earlier else secrets.randbits(32)
-    return Settings(
-        draws, tune, chains, seed, TARGET_ACCEPT if target_accept is None else target_accept
-    )
+    target_accept = TARGET_ACCEPT if target_accept is None else target_accept
+    return Settings(_DRAWS if draws is None else draws, tune, chains, seed, target_accept)
 
 
 def _bind(model: Model, experiment: Experiment) -> tuple[Hierarchy, Scorer]:

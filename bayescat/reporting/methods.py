@@ -8,12 +8,7 @@ from bayescat.data import Trials
 from bayescat.data.labels import counted
 from bayescat.hierarchy.layout import CORRELATION_SHAPE
 from bayescat.inference.result import Fit
-from bayescat.inference.statistics import (
-    HIGHEST_R_HAT,
-    HIGHEST_SUBJECT_R_HAT,
-    LOWEST_ESS,
-    MOST_DIVERGENT,
-)
+from bayescat.inference.statistics import FOR_A_FIT, HIGHEST_SUBJECT_R_HAT
 from bayescat.reporting.analysis import N_SAMPLES, Analysis, Scores
 from bayescat.reporting.blocks import Block, Table, Text, named
 from bayescat.reporting.predicting import MODES
@@ -51,10 +46,10 @@ def paragraph(analysis: Analysis) -> str:
         "On its link scale, each free parameter was a linear function of the terms in its formula, "
         "plus any subject effects, which were normally distributed. Equations and priors follow.",
         f"We sampled with the No-U-Turn Sampler (Hoffman & Gelman, 2014): {_each(fits, _sampler)}.",
-        f"We required of the group level an R-hat of at most {HIGHEST_R_HAT} and a bulk effective "
-        f"sample size of at least {LOWEST_ESS}, with under {MOST_DIVERGENT:.1%} divergent "
-        f"transitions, and of each subject's effects an R-hat of at most {HIGHEST_SUBJECT_R_HAT}. "
-        f"{_outcome(fits)}",
+        f"We required of the group level an R-hat of at most {FOR_A_FIT.highest_r_hat} and a bulk "
+        f"effective sample size of at least {FOR_A_FIT.lowest_ess}, with under "
+        f"{FOR_A_FIT.most_divergent:.1%} divergent transitions, and of each subject's effects an "
+        f"R-hat of at most {HIGHEST_SUBJECT_R_HAT}. {_outcome(fits)}",
         "Estimates are posterior means with central 95% intervals.",
         *([] if analysis.scores is None else _comparison(analysis.scores)),
         *_predictions(analysis),

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayescat.data import Trials
 from bayescat.data.labels import By, counted
+from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
 from bayescat.models import Model
 from bayescat.simulation.cells import Cells, earlier_trial
@@ -102,6 +103,7 @@ class Prediction:
                 frame[f"fixations[{name}]"] = np.where(is_known, counts, np.nan)
         return frame
 
+    @shown_whole
     def curve(
         self,
         by: By = None,
@@ -151,6 +153,7 @@ class Prediction:
         table = cells.table(measured, "action" if measure == "choice" else None, probability)
         return self._finished(table, measure, has_observed=self._script.was_run)
 
+    @shown_whole
     def fixations(
         self,
         by: By = None,

@@ -16,10 +16,13 @@ def study_sampler(monkeypatch, fake_fit):
     fitted = []
 
     class Sampler:
-        def __init__(self, hierarchy, *_, **__):
+        last = None
+
+        def __init__(self, hierarchy, program, **_):
+            self.hierarchy, self.program = hierarchy, program
             self.model, self.data = hierarchy.model, hierarchy.data
 
-        def sample(self, settings):
+        def sample(self, settings, deepest_tree=None):
             fitted.append(self.model.name)
             fit = fake_fit(self.model, self.data, settings.draws, settings.chains, settings.seed)
             return fit.draws, fit.sample_stats
@@ -43,8 +46,19 @@ def test_parameter_recovery_on_a_task(bayescat, study_sampler):
     truth = {"learning_rate": bc.Population({"a": 0.2, "b": 0.4}, 0.5, by="group")}
     expected = recover(bc.RL(lapse=0), task, truth, n_subjects=4, n_studies=2, cores=1, seed=5)
     pd.testing.assert_frame_equal(
-        pd.read_csv("study/recovery.csv", index_col=0), expected.summary()
+        expected.summary(), pd.read_csv("study/recovery.csv", index_col=0)
     )
+
+
+def test_the_power_is_saved(bayescat, study_sampler):
+    bayescat(
+        "recover --model rl --set 'learning_rate=~ group' --task bandit --design groups=a,b "
+        f"--truth 'learning_rate=Population({{a: 0.2, b: 0.4}}, 0.5, by=group)' {SMALL} --out study"
+    )
+    (row,) = pd.read_csv("study/recovery-effects.csv").itertuples()
+    assert (row.parameter, row.first, row.second) == ("learning_rate", "a", "b")
+    assert row.truth == pytest.approx(0.2)
+    assert row.power in (0, 0.5, 1)
 
 
 def test_model_recovery_on_a_file(bayescat, study_sampler):

@@ -161,3 +161,17 @@ def test_bad_input_names_the_fix(fits):
     ]:
         with pytest.raises(bc.InputError, match=message):
             call()
+
+
+def test_fits_passed_one_by_one_are_shown_the_right_call(fits):
+    with pytest.raises(bc.InputError, match="together and by name"):
+        bc.compare(fits["a"], fits["b"])
+
+
+def test_a_printed_table_hides_no_column(fits):
+    tables = bc.compare(fits), bc.differences(fits, "group"), fits["a"].subjects(by="group")
+    with pd.option_context("display.max_columns", 4):
+        for table in tables:
+            assert "..." in repr(pd.DataFrame(table.head()))
+            for shown in repr(table.round(2)), table._repr_html_():
+                assert all(column in shown for column in table)

@@ -14,7 +14,10 @@ import pytest
 from scipy import special, stats
 
 import bayescat as bc
-from bayescat.inference import chains, compiling, fitting, sampling, statistics
+from bayescat.hierarchy import Hierarchy
+from bayescat.inference import chains, compiling, converging, sampling
+from bayescat.inference.statistics import Standard
+from bayescat.models.scoring import Scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 
@@ -38,7 +41,7 @@ def fit():
 @pytest.mark.parametrize("jumps", [False, True])
 def test_the_posterior_equals_quadrature(fit, jumps, monkeypatch):
     if jumps:
-        monkeypatch.setattr(fitting, "_FEWEST_STEPS_FOR_JUMPS", 0)
+        monkeypatch.setattr(converging, "_FEWEST_STEPS_FOR_JUMPS", 0)
         fit = bc.fit(MODEL, fit.data, seed=1, **QUIET)
     assert fit.settings.jumps == jumps
     grid, means, spreads = (
@@ -106,22 +109,28 @@ def test_a_failure_to_converge_is_shown_every_time(recwarn):
     assert sum("NOT converged" in str(warning.message) for warning in recwarn) == 2
 
 
+def test_the_last_run_of_nuts_alone_is_also_searched_for_modes(monkeypatch):
+    monkeypatch.setattr(converging, "_MOST_RUNS_ALONE", 1)
+    monkeypatch.setattr(converging, "_MOST_RUNS_WITH_JUMPS", 1)
+    monkeypatch.setattr(converging, "MOST_DRAWS", 250)
+    monkeypatch.setattr(converging, "has_missed_a_mode", lambda *_: True)
+    assert bc.fit(MODEL, study(0), chains=2, seed=1, **QUIET).settings.jumps
+
+
 def test_by_default_a_run_that_fails_is_repeated_with_more_care():
     fit = bc.fit(MODEL, study(0), target_accept=0.3, seed=1, **QUIET)
     assert fit.settings.target_accept > 0.3
 
 
-def test_by_default_sound_draws_that_are_too_few_are_kept_and_added_to(monkeypatch):
-    monkeypatch.setattr(fitting, "DRAWS", 250)
-    monkeypatch.setattr(fitting, "LOWEST_ESS", 0)  # never slow enough for jumps
-    monkeypatch.setattr(statistics, "LOWEST_ESS", 10_000)
-    first, longer = (
-        bc.fit(MODEL, study(0), draws=n, target_accept=0.99, seed=1, **QUIET) for n in (250, None)
-    )
-    assert (longer.settings.draws, longer.is_partial) == (1000, False)
+def test_sound_draws_that_are_too_few_are_kept_and_added_to():
+    first = bc.fit(MODEL, study(0), draws=100, target_accept=0.99, seed=1, **QUIET)
+    sampler = sampling.Sampler(first.hierarchy, first.scorer.program, cores=None, **QUIET)
+    beyond_reach = Standard(1.01, 10_000, 0.5)
+    longer = converging.Converging(sampler, first.settings, beyond_reach, expects_modes=False).fit()
+    assert (longer.settings.draws, longer.is_partial) == (800, False)
     means = longer.idata["posterior"]["coefficient"]
-    np.testing.assert_array_equal(means[:, :250], first.idata["posterior"]["coefficient"])
-    assert len(np.unique(means)) > 3500
+    np.testing.assert_array_equal(means[:, :100], first.idata["posterior"]["coefficient"])
+    assert len(np.unique(means)) > 2800
 
 
 def test_ctrl_c_keeps_the_draws_so_far(monkeypatch, tmp_path):
@@ -153,10 +162,26 @@ def test_ctrl_c_between_jumps_keeps_the_draws_so_far(monkeypatch):
             _thread.interrupt_main()
 
     monkeypatch.setattr(chains.Chain, "advance", advance_then_press)
-    monkeypatch.setattr(fitting, "_FEWEST_STEPS_FOR_JUMPS", 0)
+    monkeypatch.setattr(converging, "_FEWEST_STEPS_FOR_JUMPS", 0)
     fit = bc.fit(MODEL, study(0), chains=2, tune=10, seed=1, **QUIET)
     assert fit.is_partial
     assert 250 <= len(fit.draws) <= 500
+
+
+def test_jumps_on_a_studys_threads_are_repeatable_and_can_be_stopped(monkeypatch):
+    monkeypatch.setattr(converging, "has_missed_a_mode", lambda *_: True)
+    options = {"n_subjects": 3, "n_studies": 2, "chains": 1, "seed": 1} | QUIET
+    alone, shared = (bc.recover(MODEL, study(0), cores=n, **options) for n in (1, 2))
+    assert alone.fits["jumps"].all()
+    assert alone.estimates["group"].equals(shared.estimates["group"])
+
+    hierarchy = Hierarchy(MODEL, study(0))
+    program = Scorer(MODEL, study(0), hierarchy.slots).program
+    sampler = sampling.Sampler(hierarchy, program, cores=1, **QUIET)
+    sampler.sample(alone.settings)
+    sampler.stop.set()
+    with pytest.raises(KeyboardInterrupt):
+        chains.sample_with_jumps(sampler, alone.settings, lambda *_: False)
 
 
 @pytest.mark.parametrize(

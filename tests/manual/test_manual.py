@@ -11,7 +11,7 @@ import matplotlib
 import pytest
 
 import bayescat as bc
-from bayescat.inference import fitting
+from bayescat.inference import converging, fitting
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -30,9 +30,9 @@ def relative(path):
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    brief = {"DRAWS": 40, "TUNE": 60, "_MOST_RUNS": 1, "_FEWEST_STEPS_FOR_JUMPS": 10**9}
-    for name, few in brief.items():
-        monkeypatch.setattr(fitting, name, few)
+    monkeypatch.setattr(fitting, "DRAWS", 40)
+    monkeypatch.setattr(fitting, "TUNE", 60)
+    monkeypatch.setattr(converging.Converging, "fit", lambda self: self._nuts(self.usual))
     matplotlib.use("agg")
     code = "\n".join(EXAMPLE.findall(page.read_text("utf-8")))
     exec(compile(code, page.name, "exec"), {"__name__": "manual"})

@@ -14,7 +14,7 @@ def sampler(monkeypatch):
     """
 
     class Resampler:
-        runs, heat = [], 1
+        runs, heat, last = [], 1, None
 
         def __init__(self, hierarchy, program, stop=None, **options):
             self.hierarchy, self.program, self.stop = hierarchy, program, stop
@@ -22,7 +22,7 @@ def sampler(monkeypatch):
         def before(self):
             pass
 
-        def sample(self, settings):
+        def sample(self, settings, deepest_tree=None):
             self.runs.append(settings.seed)
             self.before()
             rng, shape = np.random.default_rng(settings.seed), (settings.chains, settings.draws)

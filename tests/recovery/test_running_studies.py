@@ -104,6 +104,13 @@ def test_unconverged_fits_are_counted_and_included(sampler):
     assert len(result.estimates["group"]) == 2
 
 
+def test_by_default_a_fit_goes_on_until_it_converges(sampler, monkeypatch):
+    monkeypatch.setattr("bayescat.recovery.study._DRAWS", 20)
+    fits = recover(n_studies=2).fits
+    assert (fits["status"] == "converged").all()
+    assert (fits["draws"] > 20).all()
+
+
 def test_ctrl_c_stops_the_running_fit_and_keeps_only_finished_ones(sampler, tmp_path):
     was_stopped = Event()
 

@@ -1,0 +1,152 @@
+"""Samples until the draws meet a standard, choosing each run by how the last one fell short."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+
+import xarray as xr
+
+from bayescat.hierarchy import Draws
+from bayescat.inference.chains import sample_with_jumps
+from bayescat.inference.jumps import jumps_suffice, jumps_suit
+from bayescat.inference.posterior import from_posterior, to_posterior
+from bayescat.inference.proposals import SubjectLikelihoods, has_missed_a_mode
+from bayescat.inference.result import Fit
+from bayescat.inference.sampling import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_draws
+from bayescat.inference.settings import Settings
+from bayescat.inference.statistics import Convergence, Standard
+
+MOST_DRAWS, TUNE_WITH_JUMPS = 5000, 100
+_MOST_RUNS_ALONE, _MOST_RUNS_WITH_JUMPS = 4, 3
+_FEWEST_STEPS_FOR_JUMPS = 10_000  # with fewer, NUTS alone is as quick
+
+
+@dataclass(frozen=True)
+class Converging:
+    """Runs of NUTS alone, the first with the settings `usual`, and then runs with jumps.
+
+    Attributes
+    ----------
+    expects_modes
+        Real subjects often have several modes, so jumps are then tried early. Learners who were
+        simulated seldom do, and for them more of NUTS alone is the quicker remedy.
+    n_scores
+        The log-likelihoods that each draw will keep, which count towards the limit on memory.
+    """
+
+    sampler: Sampler
+    usual: Settings
+    standard: Standard
+    _: KW_ONLY
+    expects_modes: bool
+    tune_with_jumps: int = TUNE_WITH_JUMPS
+    n_scores: int = 0
+
+    def fit(self) -> Fit:
+        """The last run. After Ctrl-C it is the latest that has draws, marked as partial."""
+        runs = self._runs()
+        result = next(runs)
+        try:
+            while not result.is_partial and (later := next(runs, None)):
+                result = later
+        except KeyboardInterrupt:
+            result.settings = replace(result.settings, draws=MOST_DRAWS)
+        return result
+
+    def _runs(self) -> Iterator[Fit]:
+        is_large = len(self.sampler.program.data.observed) >= _FEWEST_STEPS_FOR_JUMPS
+        if self.expects_modes and is_large and jumps_suit(self.sampler.hierarchy):
+            # A rough run, only to learn the jumps from.
+            survey = replace(self.usual, tune=100, draws=200, chains=max(4, self.usual.chains))
+            if self._nuts(survey, deepest_tree=5).is_partial:
+                raise KeyboardInterrupt
+            return self._runs_with_jumps(self.usual)
+        return self._runs_alone()
+
+    def _runs_alone(self) -> Iterator[Fit]:
+        yield (result := self._nuts(self.usual))
+        for runs_left in reversed(range(_MOST_RUNS_ALONE)):
+            settings, found = result.settings, result.convergence
+            if self._needs_jumps(found):
+                yield from self._runs_with_jumps(self._with_more_care(settings, found))
+                return
+            if self.standard.is_met_by(found) or not runs_left:
+                return
+            if found.divergent >= self.standard.most_divergent:
+                yield (result := self._nuts(self._with_more_care(settings, found)))
+            elif 2 * settings.draws <= self._most_draws():
+                yield (result := self._lengthened(result))
+            else:
+                return
+
+    def _runs_with_jumps(self, settings: Settings) -> Iterator[Fit]:
+        """A run that gives up leaves better draws for the next one to learn its jumps from."""
+        assert self.sampler.last
+        # A transition's length is now capped, so small steps cost little.
+        times = 10 if jumps_suffice(self.sampler.hierarchy, self.sampler.last[0]) else 4
+        settings = _smaller_steps(settings, times)
+        settings = replace(
+            settings, draws=self._most_draws(), tune=self.tune_with_jumps, jumps=True
+        )
+        for runs_left in reversed(range(_MOST_RUNS_WITH_JUMPS)):
+            yield (result := self._jumping(settings, may_give_up=runs_left > 0))
+            if self.standard.is_met_by(result.convergence) or result.settings == settings:
+                return
+            settings = self._with_more_care(settings, result.convergence)
+
+    def _nuts(self, settings: Settings, deepest_tree: int = 10) -> Fit:
+        return Fit(self.sampler.hierarchy, *self.sampler.sample(settings, deepest_tree), settings)
+
+    def _lengthened(self, last: Fit) -> Fit:
+        """The draws so far are sound, only too few, so each chain is followed by another."""
+        settings, hierarchy = last.settings, last.hierarchy
+        more = self._nuts(replace(settings, seed=settings.seed + len(last.draws)))
+        if more.n_chains < last.n_chains:
+            raise KeyboardInterrupt
+        parts = [to_posterior(hierarchy, x.draws, last.n_chains) for x in (last, more)]
+        draws = from_posterior(hierarchy, xr.concat(parts, "draw"))
+        statistics = xr.concat([last.sample_stats, more.sample_stats], "draw")
+        return Fit(hierarchy, draws, statistics, replace(settings, draws=2 * settings.draws))
+
+    def _jumping(self, settings: Settings, *, may_give_up: bool) -> Fit:
+        hierarchy, standard = self.sampler.hierarchy, self.standard
+
+        def is_enough(draws: Draws, statistics: xr.Dataset) -> bool:
+            if (length := statistics.sizes["draw"]) < self.usual.draws / 2:
+                return False
+            found = Convergence.of(hierarchy, draws, statistics)
+            is_slow = found.ess.min() < standard.lowest_ess * length / (settings.draws / 2)
+            # Early on, a few divergences may be chance.
+            leeway = 2 if length < 2 * self.usual.draws else 1
+            is_hopeless = (
+                is_slow or found.torn or found.divergent > leeway * standard.most_divergent
+            )
+            return standard.is_met_by(found) or (may_give_up and bool(is_hopeless))
+
+        draws, statistics = sample_with_jumps(self.sampler, settings, is_enough)
+        length = settings.draws if self.sampler.stop.is_set() else statistics.sizes["draw"]
+        return Fit(hierarchy, draws, statistics, replace(settings, draws=length))
+
+    def _needs_jumps(self, found: Convergence) -> bool:
+        """Whether NUTS alone was slow, was torn on a subject, or never reached their best mode."""
+        sampler = self.sampler
+        if not (sampler.hierarchy.effects and sampler.last):
+            return False
+        is_slow = self.expects_modes and found.ess.min() < self.standard.lowest_ess / 2
+        likelihoods = SubjectLikelihoods(sampler.hierarchy, sampler.program, None)
+        return bool(is_slow or found.torn or has_missed_a_mode(likelihoods, sampler.last[0]))
+
+    def _with_more_care(self, settings: Settings, found: Convergence) -> Settings:
+        has_diverged = found.divergent >= self.standard.most_divergent
+        return _smaller_steps(settings, 4) if has_diverged else settings
+
+    def _most_draws(self) -> int:
+        def fits_in_memory(draws: int) -> bool:
+            settings = replace(self.usual, draws=draws)
+            needed = bytes_of_draws(self.sampler.hierarchy, settings, self.n_scores)
+            return needed <= MOST_BYTES_OF_DRAWS
+
+        return next(filter(fits_in_memory, range(MOST_DRAWS, 0, -250)), self.usual.draws)
+
+
+def _smaller_steps(settings: Settings, times: int) -> Settings:
+    return replace(settings, target_accept=round(1 - (1 - settings.target_accept) / times, 12))
