@@ -12,7 +12,7 @@ from bayescat.data import Trials
 from bayescat.engine import Sequences, Tensor
 from bayescat.errors import InputError
 from bayescat.models.steps import Observation
-from bayescat.models.stimulus import BlockStimuli
+from bayescat.models.stimulus import BlockStimuli, OfTrial
 
 MOVE, CATEGORY = 0, 1
 FORCED_DECISION_AFTER = 50
@@ -61,6 +61,7 @@ class GazeObservation(Observation):
         self,
         data: Trials,
         sequences: Sequences,
+        of_trial: OfTrial,
         *,
         n_states: int,
         knowledge: Tensor,
@@ -69,7 +70,7 @@ class GazeObservation(Observation):
         seen: Tensor,  # bit f is set once feature f is known
         last_look: Tensor,
     ) -> None:
-        super().__init__(data, sequences)
+        super().__init__(data, sequences, of_trial)
         self.feature_names = data.features.all_names if data.features else ()
         self.decide = len(self.feature_names)
         self.n_options = max(self.decide + 1, self.n_actions)
@@ -133,6 +134,7 @@ class GazeSteps:
         self.observation = GazeObservation(
             data,
             sequences,
+            lambda by_trial: sequences.column(by_trial[trial]),
             n_states=max(32, 1 << (visited.most - 1).bit_length()),  # rounded, to share kernels
             knowledge=sequences.column(visited.local[: len(trial)]),
             after=lambda _: following,

@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from bayescat.data import Trials
 from bayescat.engine import Sequences, Tensor
 from bayescat.errors import InputError, unknown_name
-from bayescat.models.stimulus import BlockStimuli, Stimulus, represent
+from bayescat.models.stimulus import BlockStimuli, OfTrial, Stimulus, represent
 
 
 class Observation:
@@ -25,11 +25,11 @@ class Observation:
         The most stimuli that any block shows: the length of a table with a row for each.
     """
 
-    def __init__(self, data: Trials, sequences: Sequences) -> None:
+    def __init__(self, data: Trials, sequences: Sequences, of_trial: OfTrial) -> None:
         self.n_actions = self.n_options = len(data.actions)
         self.latents: dict[str, Tensor] = {}
         self.latents_by_action: dict[str, Tensor] = {}
-        self._data, self._sequences = data, sequences
+        self._data, self._sequences, self._of_trial = data, sequences, of_trial
         self._condition = pt.constant(True)
         self._represented: dict[bool, Stimulus] = {}
 
@@ -40,12 +40,12 @@ class Observation:
     @cached_property
     def stimulus(self) -> Tensor:
         """The stimulus, numbered from 0 within its block."""
-        return self._sequences.index(self._blocks.local)
+        return self._of_trial(self._blocks.local).astype("int64")
 
     @cached_property
     def set_size(self) -> Tensor:
         """The number of stimuli in the block."""
-        return self._sequences.column(self._data.timeline.set_size)
+        return self._of_trial(self._data.timeline.set_size)
 
     @cached_property
     def exemplars(self) -> Tensor:
@@ -58,12 +58,14 @@ class Observation:
     @cached_property
     def features(self) -> Tensor:
         """The prepared features of this stimulus."""
-        return self.exemplars[self._sequences.index(self._data.timeline.stimulus)]
+        return self.exemplars[self._of_trial(self._data.timeline.stimulus).astype("int64")]
 
     def vector(self, *, by_level: bool = False) -> Stimulus:
         """The stimulus as a vector, in whichever exact form makes its inner products cheapest."""
         if by_level not in self._represented:
-            stimulus = represent(self._data, self._blocks, self._sequences, self.stimulus, by_level)
+            stimulus = represent(
+                self._data, self._blocks, self._sequences, self._of_trial, by_level
+            )
             self._represented[by_level] = stimulus
         return self._represented[by_level]
 
@@ -76,7 +78,7 @@ class Observation:
             raise InputError(
                 f"The model reads the column {name!r}, which needs a number in every row."
             )
-        return self._sequences.column(frame[name].to_numpy(float)[self._data.timeline.nearest_row])
+        return self._of_trial(frame[name].to_numpy(float)[self._data.timeline.nearest_row])
 
     def record(self, name: str, value: Tensor, labels: Sequence[str] | None = None) -> Tensor:
         """Name a latent variable for `Fit.latents`, and return it.
@@ -131,5 +133,5 @@ class TrialSteps:
         self.trial = np.arange(len(timeline))
         self.counted = self.scored = {"choice": timeline.scored}
         self.sequences = Sequences(timeline.starts, timeline.action)
-        self.observation = Observation(data, self.sequences)
+        self.observation = Observation(data, self.sequences, self.sequences.column)
         self.reward = np.nan_to_num(timeline.reward, nan=-1)

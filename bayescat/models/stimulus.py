@@ -4,7 +4,7 @@ Weights are sums of earlier stimuli, so they can be held in three exact forms, a
 used. A block of T stimuli with D features then costs the smaller of T and D a trial.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from bayescat.data import Timeline, Trials
 from bayescat.engine import Sequences, Tensor
 
 type Gains = Sequence[Tensor | float]
+type OfTrial = Callable[[np.ndarray], Tensor]  # from a number for every trial to this step's
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,13 @@ class _Coordinates(_Similarities):
 
 
 def represent(
-    data: Trials, blocks: BlockStimuli, sequences: Sequences, local: Tensor, by_level: bool
+    data: Trials, blocks: BlockStimuli, sequences: Sequences, of_trial: OfTrial, by_level: bool
 ) -> Stimulus:
+    def index(by_trial: np.ndarray) -> Tensor:
+        return of_trial(by_trial).astype("int64")
+
     if data.features is None:
-        return Stimulus(local, blocks.most)
+        return Stimulus(index(blocks.local), blocks.most)
     levels = list(data.features.prepared.values())
     whole = np.hstack(levels)
     levels = levels if by_level else [whole]
@@ -115,7 +119,7 @@ def represent(
         table = np.zeros((len(whole), len(levels), _rounded(n_features)))
         for k, level in enumerate(levels):
             table[:, k, : level.shape[1]] = level
-        return _Coordinates(sequences.index(stimulus), sequences.lookup(table))
+        return _Coordinates(index(stimulus), sequences.lookup(table))
 
     sets = {members.tobytes(): members for members in blocks.members}
     first_row = dict(zip(sets, np.cumsum([0, *map(len, sets.values())]), strict=False))
@@ -124,8 +128,8 @@ def represent(
         for k, shown in enumerate(level[members] for level in levels):
             table[first_row[name] :][: len(members), k, : len(members)] = shown @ shown.T
     rows = np.array([first_row[members.tobytes()] for members in blocks.members])[blocks.block]
-    row = sequences.lookup(table)[sequences.index(rows + blocks.local)]
-    return _Similarities(sequences.index(blocks.local), row)
+    row = sequences.lookup(table)[index(rows + blocks.local)]
+    return _Similarities(index(blocks.local), row)
 
 
 def _rounded(length: int) -> int:

@@ -83,6 +83,7 @@ class GazeEnvironment:
         observation = GazeObservation(
             self._design,
             self._sequences,
+            lambda by_trial: self._sequences.lookup(by_trial[self._trials])[row],
             n_states=self._numbering.n_states,
             knowledge=knowledge,
             after=after,

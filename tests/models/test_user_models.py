@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -71,6 +72,25 @@ def test_alcove_equals_a_plain_loop_and_has_a_right_gradient():
     steps = 1e-6 * np.eye(len(values))
     slopes = [(program.run(values + h)[0] - program.run(values - h)[0]).sum() / 2e-6 for h in steps]
     np.testing.assert_allclose(program.with_gradient(values)[1], slopes, atol=1e-6)
+
+
+def test_a_model_of_gaze_reads_a_column_of_the_trials():
+    class Cued(bc.RLAttn):
+        def policy(self, state, observation, p):
+            cued = vars(p) | {"novelty_bias": observation.column("cue")}
+            return super().policy(state, observation, SimpleNamespace(**cued))
+
+    frame = bc.tasks.GazeTask(n_trials=16).design(2, seed=1).frame
+    frame["cue"] = np.resize([-1.0, 0.0, 3.0], len(frame))
+    design = bc.read_trials(
+        frame.assign(action=frame["correct_action"], reward=1), features=["f1", "f2", "f3"]
+    )
+    p = {"learning_rate": 0.2, "reward": 4, "access_cost": 0.1, "refixation_penalty": 1}
+    by_cue = design.frame.groupby(["subject", "cue"])["cue"].first()
+    cases = (Cued(), p | {"novelty_bias": 0}), (bc.RLAttn(), p | {"novelty_bias": by_cue})
+    data, expected = (bc.simulate(model, design, values, seed=1) for model, values in cases)
+    assert data.fixations.equals(expected.fixations)
+    np.testing.assert_allclose(*(bc.log_likelihood(model, data, values) for model, values in cases))
 
 
 @pytest.mark.usefixtures("uncompiled")
