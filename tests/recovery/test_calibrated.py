@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import bayescat as bc
+from bayescat.inference import converging
 from bayescat.recovery import study
 
 pytestmark = [
@@ -20,9 +21,9 @@ GAZE = bc.tasks.GazeTask(n_trials=32)
 
 
 def calibrated(model, task, out, n_studies=200, **options):
-    sizes = {"n_subjects": 4, "n_studies": n_studies, "chains": 1, "draws": 1000}
+    sizes = {"n_subjects": 4, "n_studies": n_studies}
     result = bc.calibrate(model, task, seed=1, out=out, progress=False, **sizes, **options)
-    print(f"\n{result}")
+    print(f"\n{result}\n{result.fits['jumps'].sum()} fits used jumps.")
     assert result.n_failed == 0
     return result
 
@@ -31,6 +32,13 @@ def calibrated(model, task, out, n_studies=200, **options):
 def test_calibration_passes(name, tmp_path):
     result = calibrated(getattr(bc, name)(), GAZE if name == "RLAttn" else SCENES, tmp_path)
     assert "log_likelihood" in result.ranks
+    assert result.passed
+
+
+def test_calibration_passes_with_jumps_in_every_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr(converging, "has_missed_a_mode", lambda *_: True)
+    result = calibrated(bc.RL(), SCENES, tmp_path)
+    assert result.fits["jumps"].all()
     assert result.passed
 
 
@@ -55,6 +63,6 @@ def test_calibration_fails_for_a_sampler_that_returns_the_prior(tmp_path, monkey
             return draws, xr.Dataset({"diverging": (["chain", "draw"], none)})
 
     monkeypatch.setattr(study, "Sampler", FromPrior)
-    result = calibrated(bc.RL(), SCENES, tmp_path, 30)
+    result = calibrated(bc.RL(), SCENES, tmp_path, 30, chains=1, draws=1000)
     assert not result.passed
     assert not result.summary().loc["log_likelihood", "passed"]
