@@ -1,6 +1,7 @@
 """Tables of results, which print with all their columns."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import wraps
 
 import pandas as pd
@@ -16,12 +17,18 @@ class Results(pd.DataFrame):
         return Results
 
     def __repr__(self) -> str:
-        with pd.option_context("display.max_columns", _MOST_COLUMNS):
+        with _wide():
             return super().__repr__()
 
     def _repr_html_(self) -> str | None:
-        with pd.option_context("display.max_columns", _MOST_COLUMNS):
+        with _wide():
             return super()._repr_html_()
+
+
+def _wide() -> AbstractContextManager:
+    limit = pd.get_option("display.max_columns")
+    wider = None if limit is None else max(limit, _MOST_COLUMNS)
+    return pd.option_context("display.max_columns", wider)
 
 
 def shown_whole[**P](function: Callable[P, pd.DataFrame]) -> Callable[P, pd.DataFrame]:

@@ -1,6 +1,8 @@
 """Writing results so that nothing is lost, and users' text stays text."""
 
 import re
+import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,22 +17,25 @@ from bayescat.errors import InputError
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only once it is whole."""
-    path = Path(path)
+    path = Path(path).expanduser()
+    # Not a TemporaryDirectory, whose files on Windows stay closed to colleagues after a move.
+    folder = path.parent / f".writing-{secrets.token_hex(8)}"
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-            scratch = Path(folder) / path.name
-            yield scratch
-            scratch.replace(path)
+        folder.mkdir()
+        yield folder / path.name
+        (folder / path.name).replace(path)
     except OSError as error:
         raise InputError(
-            f"{path} could not be written ({error.strerror or error}). "
-            "Check that its folder exists, is writable and has room."
+            f"{path} could not be written ({error.strerror or error}). Check that its folder "
+            "exists, is writable and has room, and that no other program has it open."
         ) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def prepare_folder(folder: str | Path) -> Path:
     """Create an output folder and prove that it can be written, before any long work."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -47,7 +52,7 @@ def file_name(label: str) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: str | Path, *, index: bool = True) -> None:
-    """Write a table whose text a spreadsheet will not run as a formula."""
+    """Write a table whose text a spreadsheet will not run as a formula. Reading undoes that."""
     table = table.map(_as_text).rename(index=_as_text, columns=_as_text)
     table = table.rename_axis(index=_as_text, columns=_as_text)
     with replacing(path) as scratch:
@@ -55,5 +60,5 @@ def write_csv(table: pd.DataFrame, path: str | Path, *, index: bool = True) -> N
 
 
 def _as_text(cell: object) -> object:
-    is_formula = isinstance(cell, str) and re.match(r"\s*[=+@-](?![\d.]+$)", cell)
+    is_formula = isinstance(cell, str) and re.match(r"'*\s*[=+@-](?![\d.]+$)", cell)
     return f"'{cell}" if is_formula else cell

@@ -9,6 +9,7 @@ import interfaces
 import llvmlite.binding as llvm
 import pandas as pd
 import pooch
+import real_fits
 
 import bayescat as bc
 
@@ -16,6 +17,7 @@ STAN_HOME = pooch.os_cache("bayescat") / "stan"
 TABLES = {
     "gradients": partial(against_stan.gradients, STAN_HOME),
     "fits": partial(against_stan.whole_fits, STAN_HOME),
+    "real": real_fits.real,
     "models": interfaces.models,
     "scaling": interfaces.scaling,
     "cores": interfaces.cores,

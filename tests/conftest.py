@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from bayescat.inference.settings import Settings
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("BAYESCAT_DATA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
         pytest.skip("the real data are not here")
     return folder

@@ -1,6 +1,5 @@
 """``bayescat fit``, ``compare`` and ``report``."""
 
-import shlex
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
@@ -11,7 +10,7 @@ import pandas as pd
 
 import bayescat as bc
 from bayescat.cli.fits import TABLES, Job, claim, has_formula, plan, run
-from bayescat.cli.hints import with_flags
+from bayescat.cli.hints import typed, with_flags
 from bayescat.cli.models import import_file, make_models, try_on
 from bayescat.cli.reading import read
 from bayescat.cli.words import given, given_lists, value
@@ -39,7 +38,7 @@ def fit(args: Namespace) -> None:
         if has_formula(result.model):
             print(f"Contrasts:\n{TABLES['contrasts'](result).round(3).to_string()}\n")
         print(with_flags(str(result.diagnose())))
-    print(f"\nFor a page with plots: bayescat report {shlex.quote(str(args.out))}")
+    print(f"\nFor a page with plots: bayescat report {typed(args.out)}")
 
 
 def compare(args: Namespace) -> None:

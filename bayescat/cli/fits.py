@@ -16,8 +16,8 @@ from bayescat.data import Trials
 from bayescat.errors import InputError
 from bayescat.files import prepare_folder, write_csv
 from bayescat.inference.result import Fit
-from bayescat.inference.storage import describe_model
 from bayescat.models import Model
+from bayescat.models.description import describe_model
 from bayescat.reporting import tables
 
 SAMPLING = ("draws", "tune", "chains", "target_accept")
@@ -84,6 +84,9 @@ def run(job: Job, data: Trials, args: Namespace) -> Fit:
     if (fit := job.earlier) is not None:
         print(f"Reusing {job.path}: its data, model and settings are unchanged.")
     else:
+        # An earlier fit's tables must not outlive it, and one that is open cannot be removed.
+        for kind in TABLES:
+            job.table(kind).unlink(missing_ok=True)
         print(f"Fitting {job.name}. Compiling comes first; Ctrl-C keeps the draws so far.")
         fit = bc.fit(job.model, data, **given(args, *SAMPLING, "seed", "cores", "progress"))
         if fit.is_partial:
@@ -91,9 +94,6 @@ def run(job: Job, data: Trials, args: Namespace) -> Fit:
             fit.save(path := next(x for x in map(job.path.with_name, names) if not x.exists()))
             raise KeyboardInterrupt(f"The draws so far are in {path}, marked as partial.")
         fit.idata["sample_stats"].attrs[REQUEST] = json.dumps(_request(job.model, args))
-        # Tables of a fit that is being replaced must not outlive it, even if this run is killed.
-        for kind in TABLES:
-            job.table(kind).unlink(missing_ok=True)
         fit.save(job.path)
         print(f"Saved {job.path} (seed {fit.settings.seed}).")
     for kind, path in job.tables.items():
@@ -118,7 +118,8 @@ def _reusable(job: Job, data: Trials, args: Namespace) -> tuple[Fit | None, str]
         return None, "holds a partial fit" if saved.is_partial else "holds a fit made in Python"
     if saved.data.fingerprint() != data.fingerprint():
         return None, "holds a fit of other data"
-    if asked["model"] != wanted["model"] or not saved.model.is_runnable:
+    # `load` gives a user's class only if it still scores the trials as it did.
+    if asked["model"] != wanted["model"] or type(saved.model) is not type(job.model):
         return None, "holds a fit of another model, or of this one with other settings"
     for name in (*SAMPLING, "seed"):
         if getattr(args, name) not in (asked.get(name), getattr(saved.settings, name)):

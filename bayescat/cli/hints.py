@@ -1,8 +1,10 @@
 """The library's messages name Python's options. Here they become the flags to type."""
 
 import ast
+import os
 import re
 import shlex
+import subprocess
 from typing import Any
 
 _WITH_VALUES = (
@@ -36,6 +38,11 @@ def with_flags(message: str) -> str:
     return message
 
 
+def typed(word: object) -> str:
+    """Quoted as this system's shell needs it."""
+    return subprocess.list2cmdline([str(word)]) if os.name == "nt" else shlex.quote(str(word))
+
+
 def _as_flag(option: re.Match[str]) -> str:
     flag = f"--{option[1].replace('_', '-')}"
     try:
@@ -48,4 +55,4 @@ def _as_flag(option: re.Match[str]) -> str:
 
 
 def _word(value: Any) -> str:
-    return "..." if value is ... else "" if value is None else shlex.quote(str(value))
+    return "..." if value is ... else "" if value is None else typed(value)

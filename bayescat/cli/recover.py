@@ -15,7 +15,8 @@ from bayescat.errors import InputError, unknown_name
 from bayescat.files import replacing, write_csv
 from bayescat.recovery import ModelRecovery, Recovery, recover_models
 from bayescat.recovery import recover as recover_parameters
-from bayescat.recovery.folder import described_in
+from bayescat.recovery.folder import described_in, n_studies_in
+from bayescat.recovery.study import N_STUDIES
 
 
 def recover(args: Namespace) -> None:
@@ -28,6 +29,8 @@ def recover(args: Namespace) -> None:
     paths = [args.out / name for name in names] if args.out else []
     # A folder that holds a study is resumed if it is this one, and refused if not.
     claim(paths, args.overwrite or bool(paths and described_in(args.out)))
+    if paths and (n_kept := n_studies_in(args.out)) > (args.n_studies or N_STUDIES):
+        claim(paths, args.overwrite, f"is from a larger study, with n_studies={n_kept}")
 
     result: Recovery | ModelRecovery
     try:

@@ -1,14 +1,16 @@
 """Leave-one-out cross-validation over trials, and WAIC."""
 
+from collections.abc import Callable
+
 import arviz_stats as azs
 import numpy as np
 
 from bayescat.comparison.chunks import over_trials
 from bayescat.comparison.coverage import Coverage, PartChoice, Parts, scored_parts
 from bayescat.comparison.psis import leave_one_out, log_mean_exp, reliable_k
-from bayescat.comparison.scores import Loo, Waic, totals
+from bayescat.comparison.scores import Loo, Score, Waic, totals
 from bayescat.comparison.work import once_per_fit
-from bayescat.errors import InputError
+from bayescat.errors import InputError, unknown_name
 from bayescat.inference.result import Fit
 
 _RELIABLE_VARIANCE = 0.4  # of a trial's log-likelihood, for WAIC (Vehtari et al., 2017)
@@ -102,3 +104,10 @@ def _relative_efficiency(fit: Fit) -> float:
         return 1.0
     ess = azs.ess(fit.idata.posterior.dataset, method="mean")
     return np.hstack([values.to_numpy().ravel() for values in ess.values()]).mean() / len(fit.draws)
+
+
+def criterion_named(ic: str) -> Callable[[Fit, PartChoice], Score]:
+    criteria = {"loo": loo, "waic": waic}
+    if str(ic).lower() not in criteria:
+        raise unknown_name("There is no criterion", ic, criteria)
+    return criteria[ic.lower()]

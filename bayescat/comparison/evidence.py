@@ -11,8 +11,9 @@ from bayescat.comparison.coverage import Parts, scored_parts
 from bayescat.comparison.proposal import Proposal
 from bayescat.comparison.psis import log_mean_exp
 from bayescat.comparison.work import in_threads, n_threads
-from bayescat.errors import InputError
+from bayescat.errors import check_whole
 from bayescat.hierarchy import Draws, Hierarchy
+from bayescat.inference.centring import subject_slopes
 from bayescat.models.scoring import Scorer
 
 N_SAMPLES = 3600
@@ -41,10 +42,7 @@ class Evidence:
 
 
 def check_n_samples(n_samples: int) -> None:
-    if not isinstance(n_samples, int | np.integer) or n_samples < _FEWEST_SAMPLES:
-        raise InputError(
-            f"n_samples={n_samples!r} must be a whole number, at least {_FEWEST_SAMPLES}."
-        )
+    check_whole("n_samples", n_samples, _FEWEST_SAMPLES)
 
 
 def given_population(
@@ -70,12 +68,7 @@ def given_population(
     sum_by_subject = sparse.csr_array(entries, (n_subjects, n_steps))
 
     guide = _thinned(guide, _GUIDING_DRAWS)
-    by_effect = hierarchy.matrix[:, len(hierarchy.coefficients) :].T
-    slopes = [
-        by_effect @ program.with_gradient(hierarchy.values(guide, draw))[1]
-        for draw in range(len(guide))
-    ]
-    proposal = Proposal.fit(guide, np.reshape(slopes, guide.subject_effect.shape))
+    proposal = Proposal.fit(guide, subject_slopes(hierarchy, program, guide))
 
     # The guide saw every part, so it says less about where one part alone puts a subject.
     wide_share = 0.1 if set(parts) == set(scored_parts(scorer)) else 0.5
@@ -100,4 +93,4 @@ def _root(hierarchy: Hierarchy, population: Draws, draw: int) -> np.ndarray:
 
 
 def _thinned(draws: Draws, most: int) -> Draws:
-    return draws[np.linspace(0, len(draws) - 1, min(most, len(draws))).astype(int)]
+    return draws[draws.spaced(min(most, len(draws)))]

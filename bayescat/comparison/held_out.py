@@ -13,7 +13,7 @@ from bayescat.comparison.evidence import N_SAMPLES, Evidence, check_n_samples, g
 from bayescat.comparison.psis import log_mean_exp
 from bayescat.comparison.scores import CrossValidation, totals
 from bayescat.data import Trials
-from bayescat.errors import InputError, unknown_name
+from bayescat.errors import InputError, check_whole, unknown_name
 from bayescat.hierarchy import Hierarchy
 from bayescat.inference import fitting
 from bayescat.inference.result import Fit
@@ -37,7 +37,7 @@ def cross_validate(
     Parameters
     ----------
     model, data
-        A model and its trials; or a fit alone, whose sampler settings are then the defaults.
+        A model and its trials; or a fit alone, whose `options` are then the defaults.
     by
         ``"block"`` scores a subject's held-out blocks with what their other blocks say of their
         parameters. ``"subject"`` scores held-out subjects, with their parameters integrated over
@@ -56,10 +56,7 @@ def cross_validate(
         An ArviZ ``ELPDData``. Pass one for each model to `compare`.
     """
     if isinstance(model, Fit) and data is None:
-        # A fit that needed jumps leaves the length of each run to `fit`, which alone can add them.
-        lengths = [] if model.settings.jumps else ["draws", "tune", "target_accept"]
-        options = {k: getattr(model.settings, k) for k in ["chains", "seed", *lengths]} | options
-        data, model = model.data, model.model
+        options, data, model = model.options | options, model.data, model.model
     if not isinstance(model, Model) or not isinstance(data, Trials):
         raise InputError("cross_validate takes a model and its trials, or one fit alone.")
     check_n_samples(n_samples)
@@ -101,8 +98,7 @@ def assign_folds(data: Trials, by: str, n_folds: int) -> np.ndarray:
     """The fold of each trial of the timeline; -1 in blocks or subjects with nothing to score."""
     if by not in _HELD_OUT:
         raise unknown_name("cross_validate cannot hold out", by, _HELD_OUT)
-    if not isinstance(n_folds, int | np.integer) or n_folds < 2:
-        raise InputError(f"folds={n_folds!r} must be a whole number, at least 2.")
+    check_whole("folds", n_folds, 2)
     timeline = data.timeline
     unit = timeline.block if by == "block" else timeline.subject
     units, first = np.unique(unit[timeline.scored], return_index=True)
@@ -127,7 +123,9 @@ def _scoring_only(data: Trials, is_kept: np.ndarray) -> Trials:
     row = data.timeline.row
     scored = data.frame["scored"].to_numpy(copy=True)
     scored[row[(row >= 0) & ~is_kept]] = False
-    return replace(data, frame=data.frame.assign(scored=scored))
+    part = replace(data, frame=data.frame.assign(scored=scored))
+    vars(part)["included"] = data.included  # so that every fold codes the predictors alike
+    return part
 
 
 def _score_blocks(fits: list[Fit], fold: np.ndarray, coverage: Coverage) -> xr.DataArray:

@@ -11,15 +11,14 @@ from bayescat.comparison.coverage import (
     scored_parts,
     shared_parts,
 )
-from bayescat.comparison.criteria import loo, waic
+from bayescat.comparison.criteria import criterion_named
 from bayescat.comparison.scores import CrossValidation, Score
 from bayescat.data.labels import listed, quoted
-from bayescat.errors import InputError, unknown_name
+from bayescat.errors import InputError
 from bayescat.inference.result import Fit
 
 type Models = Mapping[str, Fit | Score] | Sequence[Fit] | Fit
 
-_CRITERIA = {"loo": loo, "waic": waic}
 _BY_NAME = "Pass the fits together and by name, as in {'RL': rl_fit, 'WM': wm_fit}."
 
 
@@ -66,10 +65,9 @@ def comparable_scores(fits: Models, ic: str, part: PartChoice) -> dict[str, Scor
     """Each model's score of the same observations by the same criterion, best first."""
     if isinstance(ic, Fit | Score):
         raise InputError(_BY_NAME)
-    if str(ic).lower() not in _CRITERIA:
-        raise unknown_name("There is no criterion", ic, _CRITERIA)
+    criterion = criterion_named(ic)
     models, coverages = line_up(fits, part)
-    criterion, parts = _CRITERIA[ic.lower()], coverages[0].parts
+    parts = coverages[0].parts
     scores = {
         name: criterion(model, parts) if isinstance(model, Fit) else model
         for name, model in models.items()

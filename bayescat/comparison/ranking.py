@@ -12,6 +12,7 @@ from bayescat.comparison.coverage import PartChoice
 from bayescat.comparison.groups import columns_of, subject_table
 from bayescat.comparison.lineup import Models, comparable_scores
 from bayescat.comparison.scores import CrossValidation, Score
+from bayescat.data.labels import as_list
 from bayescat.display import shown_whole
 
 
@@ -79,7 +80,7 @@ def differences(
         ``n_subjects``; ``best`` marks the level's highest score.
     """
     scores = comparable_scores(fits, ic, part)
-    columns = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+    columns = as_list(by)
     pointwise, labels, n_trials = _with_labels(scores, columns)
     # Empty cells are a level of their own, so that the levels add up to the whole.
     groups = labels.groupby(columns, dropna=False, observed=True, sort=columns != ["subject"])

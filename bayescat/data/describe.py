@@ -18,6 +18,12 @@ TRIAL_COLUMNS = (
 MAX_COLUMNS_SHOWN = 20
 
 
+def in_usual_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """Our columns first, and then the user's."""
+    ours = [name for name in TRIAL_COLUMNS if name in frame]
+    return frame[[*ours, *frame.columns.difference(ours, sort=False)]]
+
+
 def summarize(trials: "Trials") -> pd.DataFrame:
     """A row for each subject. Gaps count as missed trials, and accuracy is over answered ones."""
     timeline = trials.timeline

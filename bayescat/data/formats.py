@@ -20,6 +20,8 @@ SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 MAX_TITLE_ROWS = 100
 SAVE_AGAIN = "Save it as CSV UTF-8, xlsx or Parquet."
+# The apostrophe that keeps a spreadsheet from running a cell such as +, in files that we wrote.
+_GUARD = r"'(?='*\s*[=+@-](?![\d.]+$))"
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -96,6 +98,8 @@ def read_delimited(path: Path, expected: set[str]) -> tuple[pd.DataFrame, str]:
             f"{path}, row {start + len(grid)}: the file ends in the middle of this row. "
             "Copy the file again, or delete the row."
         )
+    if re.search(_GUARD, text):
+        grid = grid.replace(f"^{_GUARD}", "", regex=True)
     return grid.set_axis(grid.index + start + 1), "," if separator == ";" else "."
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayescat.data.cells import as_covariate, name_key
 from bayescat.data.features import Features
-from bayescat.data.labels import listed, natural_sort, quoted
+from bayescat.data.labels import listed, natural_sort, quoted, without_folder
 from bayescat.data.table import Table
 from bayescat.data.timeline import block_columns, rows_of
 from bayescat.errors import InputError
@@ -49,7 +49,11 @@ def join_subjects(subjects: Table, trials: Table, frame: pd.DataFrame) -> tuple[
                 there=column,
             )
             added[name] = frame[name].where(frame[name].notna(), column)
-    note = f"{subjects.name} also lists {listed(unused)}, with no trials." if unused else ""
+    note = (
+        f"{without_folder(subjects.name)} also lists {listed(unused)}, with no trials."
+        if unused
+        else ""
+    )
     return frame.assign(**added), note
 
 

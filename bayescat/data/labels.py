@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 type By = str | Sequence[str] | None  # the columns to split by
+
+
+def as_list(by: By) -> list[str]:
+    return [] if by is None else [by] if isinstance(by, str) else list(dict.fromkeys(by))
 
 
 def natural_sort(labels: Iterable[str]) -> tuple[str, ...]:
@@ -50,6 +55,11 @@ def quoted(label: Any) -> str:
     """A label as it would be typed in Python, with control characters spelled out."""
     text = repr(label.item() if isinstance(label, np.generic) else label)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def without_folder(path: str) -> str:
+    """For text that reaches a report, whose readers need not know its author's folders."""
+    return PureWindowsPath(path).name  # splits at either kind of slash
 
 
 def counted(number: int | np.integer, noun: str) -> str:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayescat.data.actions import unmatched_misses
 from bayescat.data.cells import NO_NUMBER, as_covariate, name_key
-from bayescat.data.describe import TRIAL_COLUMNS
+from bayescat.data.describe import TRIAL_COLUMNS, in_usual_order
 from bayescat.data.gaze import Gaze, gaze_validity
 from bayescat.data.joins import check_everyone_looked, join_fixations, join_subjects
-from bayescat.data.labels import counted, listed, quoted
+from bayescat.data.labels import counted, listed, quoted, without_folder
 from bayescat.data.numbering import read_positions
 from bayescat.data.read_features import read_features
 from bayescat.data.responses import read_responses, settled_attrs
@@ -149,7 +149,7 @@ def _trial_rows(
         raise InputError(f"{table.name}: no row matches all of only={only!r}. Ask for less.")
     if not keep.all():
         why = f"not matching only={only!r}" if only else "as instructions or other screens"
-        first = table.where(int(np.argmin(keep)))
+        first = without_folder(table.where(int(np.argmin(keep))))
         notes.append(f"Left out {counted((~keep).sum(), 'row')} {why}, the first at {first}.")
         numbers = table.text("trial")[~keep]
         if not only and (numbers.notna() & ~numbers.isin(NO_NUMBER)).any():
@@ -213,6 +213,4 @@ def _set_sizes(table: Table, frame: pd.DataFrame, block: np.ndarray) -> np.ndarr
 def _with_other_columns(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     others = table.cells.columns.difference(frame.columns, sort=False)
     kept = {name: as_covariate(table.cells[name], table.decimal) for name in others}
-    frame = pd.concat([frame, pd.DataFrame(kept, index=frame.index)], axis=1)
-    ours = [name for name in TRIAL_COLUMNS if name in frame]
-    return frame[[*ours, *frame.columns.difference(ours, sort=False)]]
+    return in_usual_order(pd.concat([frame, pd.DataFrame(kept, index=frame.index)], axis=1))

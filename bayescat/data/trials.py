@@ -72,6 +72,12 @@ class Trials:
         return distinct(self.frame["subject"])
 
     @cached_property
+    def included(self) -> tuple[str, ...]:
+        """The subjects who have a scored trial. The others have no part in a fit."""
+        is_scored = self.frame["scored"].astype(bool) & self.frame["action"].notna()
+        return distinct(self.frame["subject"][is_scored.to_numpy()]) or self.subjects
+
+    @cached_property
     def timeline(self) -> Timeline:
         """The trials as arrays in time order."""
         return build_timeline(self.frame, self.actions, self.features, self.fixations)
@@ -154,8 +160,17 @@ class Trials:
         frame, fixations = self.frame[mask], self.fixations
         if fixations is not None:
             fixations = fixations[rows_of(fixations, frame, [*block_columns(frame), "trial"]) >= 0]
-        note = f"Selected {len(frame):,} of {counted(len(self), 'row')}."
-        return replace(self, frame=frame, fixations=fixations, notes=(*self.notes, note))
+        note, exclusions = (
+            f"Selected {len(frame):,} of {counted(len(self), 'row')}.",
+            self.exclusions,
+        )
+        if len(exclusions) and not self.frame["scored"][~mask].all():  # the counts no longer hold
+            note += (
+                f" Before that, trials were excluded for {listed(exclusions['reason'].unique())}."
+            )
+            exclusions = no_exclusions()
+        notes = (*self.notes, note)
+        return replace(self, frame=frame, fixations=fixations, notes=notes, exclusions=exclusions)
 
     def fingerprint(self) -> str:
         """A hash of the content, whatever its source, index, and order of rows and columns."""

@@ -9,8 +9,8 @@ from bayescat.engine.passes import Passes
 from bayescat.engine.scalar import Table
 
 ARRAYS = ["values", "weights", "observed", "starts", "steady_slots", "varying_slots", "columns"]
-_WORK = ["order", "outputs", "gradient", "tape", "heap"]
-_SIZES = ["n_sequences", "output_stride", "weight_stride", "values_length"]
+WORK = ["order", "outputs", "gradient", "tape", "heap"]
+SIZES = ["n_sequences", "output_stride", "weight_stride", "values_length"]
 _LARGEST_ON_STACK = 2048
 
 
@@ -19,8 +19,8 @@ class Frame:
 
     def __init__(self, passes: Passes, n_lookups: int) -> None:
         lookups = [f"lookup_{k}" for k in range(n_lookups)]
-        arrays = [*ARRAYS, *lookups, *_WORK]
-        sizes = [*_SIZES, *(f"{lookup}_length" for lookup in lookups)]
+        arrays = [*ARRAYS, *lookups, *WORK]
+        sizes = [*SIZES, *(f"{lookup}_length" for lookup in lookups)]
         types = [
             (INTEGER if name.endswith(("starts", "slots", "order")) else DOUBLE).as_pointer()
             for name in arrays

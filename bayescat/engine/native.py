@@ -11,7 +11,7 @@ import numpy as np
 from pytensor.link.numba.cache import compile_numba_function_src
 
 from bayescat.engine.assembly import KernelCode
-from bayescat.engine.frame import ARRAYS
+from bayescat.engine.frame import ARRAYS, SIZES, WORK
 from bayescat.engine.lanes import LANES, processor
 
 # Source text, because Numba needs a fixed number of arguments. Python runs the same text.
@@ -59,7 +59,7 @@ def numba_caller(code: KernelCode) -> Callable:
 
 
 def _argument_counts(code: KernelCode) -> tuple[int, int]:
-    return len(ARRAYS) + code.n_lookups + 5, 4 + code.n_lookups
+    return len(ARRAYS) + code.n_lookups + len(WORK), len(SIZES) + code.n_lookups
 
 
 def _caller(code: KernelCode, kernel: Callable, ending: str = "") -> Callable:

@@ -9,7 +9,6 @@ from scipy import sparse, stats
 
 from bayescat.data import Trials
 from bayescat.data.labels import encode
-from bayescat.hierarchy.predictors import predictor_table
 from bayescat.hierarchy.regression import Regression
 from bayescat.models import Model, Prior
 from bayescat.models.base import check_pair
@@ -32,6 +31,10 @@ class Draws:
 
     def __getitem__(self, which: np.ndarray | slice) -> "Draws":
         return Draws(*(None if x is None else x[which] for x in vars(self).values()))  # type: ignore[arg-type]
+
+    def spaced(self, n_draws: int) -> np.ndarray:
+        """The positions of this many draws, evenly spaced, with repeats if there are too few."""
+        return np.arange(n_draws) * len(self) // n_draws
 
 
 class Hierarchy:
@@ -68,7 +71,7 @@ class Hierarchy:
 
     def _add_cells(self, regression: Regression) -> None:
         name, width = regression.name, len(regression.components)
-        table = predictor_table(self.data, regression.columns).iloc[self.data.timeline.nearest_row]
+        table = regression.table(self.data).iloc[self.data.timeline.nearest_row]
         cell = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
         self.cells[name] = table.iloc[np.unique(cell, return_index=True)[1]]
         by_trial = self.n_values + cell[:, None] * width + np.arange(width)

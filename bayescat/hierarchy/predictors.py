@@ -35,6 +35,9 @@ class Factor:
         ]
         return -helmert(len(self.levels)).T / np.sqrt(2), labels[1:]
 
+    def knows(self, values: pd.Series) -> pd.Series:
+        return label_text(values).isin(self.levels)
+
     def codes(self, table: pd.DataFrame) -> np.ndarray:
         refuse_gaps(table, self, table[self.name].isna().to_numpy())
         labels = label_text(table[self.name])
@@ -50,6 +53,9 @@ class Covariate:
     is_within: bool
     centre: float
     scale: float
+
+    def knows(self, values: pd.Series) -> pd.Series:
+        return np.isfinite(pd.to_numeric(values, errors="coerce").astype(float))
 
     def standardized(self, values: pd.Series) -> np.ndarray:
         return (pd.to_numeric(values).to_numpy(float, na_value=np.nan) - self.centre) / self.scale
@@ -86,15 +92,18 @@ def describe(table: pd.DataFrame, name: str, kind: str | None) -> Predictor:
     if (n_values := values.nunique()) < 2:
         raise InputError(f"The column {name!r} does not vary, so it can have no effect. Remove it.")
 
-    is_numeric = pd.api.types.is_numeric_dtype(values)
+    # A column of numbers is text if a subject who was left out had a word in it.
+    numbers = pd.to_numeric(values, errors="coerce")
+    is_numeric = (
+        numbers.notna().all() and values.dtype.name != "category" and values.dtype.kind != "M"
+    )
     if kind is None and is_numeric and n_values > 2:
         kind = "covariate"
-        if n_values <= min(_MOST_CODES, len(values) - 1) and (values % 1 == 0).all():
+        if n_values <= min(_MOST_CODES, len(values) - 1) and (numbers % 1 == 0).all():
             raise InputError(
-                f"The column {name!r} holds {listed(np.unique(values))}, which could be groups or "
+                f"The column {name!r} holds {listed(np.unique(numbers))}, which could be groups or "
                 f"amounts. Write C({name}) for a factor, or scale({name}) for a covariate."
             )
-    numbers = pd.to_numeric(values, errors="coerce")
     is_stray = numbers.isna() | np.isinf(numbers.astype(float))
     is_mostly_numbers = 0 < is_stray.mean() < 0.5 and numbers.nunique() > 2
     if is_stray.any() and (kind == "covariate" or (kind is None and is_mostly_numbers)):
@@ -112,7 +121,7 @@ def describe(table: pd.DataFrame, name: str, kind: str | None) -> Predictor:
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.cat.remove_unused_categories()
         return Factor(name, is_within, tuple(label_text(values.cat.categories.to_series())))
-    if is_numeric:
+    if pd.api.types.is_numeric_dtype(values):
         return Factor(name, is_within, tuple(label_text(values.drop_duplicates().sort_values())))
     return Factor(name, is_within, distinct(label_text(values)))
 
@@ -128,5 +137,5 @@ def refuse_gaps(table: pd.DataFrame, predictor: Predictor, is_gap: np.ndarray) -
         nested = f" If only one group has it, write '~ group + group:{name}'."
         raise InputError(
             f"The column {name!r} is empty{who}. Fill it in, or leave them out with "
-            f"Trials.select.{nested if isinstance(predictor, Covariate) else ''}"
+            f"data.exclude(subjects=[...]).{nested if isinstance(predictor, Covariate) else ''}"
         )

@@ -37,6 +37,7 @@ class Regression:
         self.name, self.setting, self.link = name, model.free[name], model.link(name)
         formula, spread = parse(self.setting.formula), parse(self.setting.sd)
         table = predictor_table(data, [*formula.kinds, *spread.kinds])
+        table = table[table["subject"].isin(data.included)]
         self.predictors = {c: describe(table, c, kind) for c, kind in formula.kinds.items()}
         groups = [describe(table, column, "factor") for column in spread.kinds]
         self.spread_factors = [factor for factor in groups if isinstance(factor, Factor)]
@@ -93,6 +94,21 @@ class Regression:
     def columns(self) -> list[str]:
         """Every column of the trials that the parameter depends on."""
         return list(dict.fromkeys([*self.predictors, *(f.name for f in self.spread_factors)]))
+
+    def table(self, data: Trials) -> pd.DataFrame:
+        """The subject and the `columns` in each row of the trials.
+
+        A subject who is not included counts for nothing, so another's value stands in for any
+        of theirs that is empty or unknown.
+        """
+        table = predictor_table(data, self.columns)
+        if (is_included := table["subject"].isin(data.included)).all():
+            return table
+        for predictor in [*self.predictors.values(), *self.spread_factors]:
+            column = table[predictor.name]
+            is_known = predictor.knows(column)
+            table[predictor.name] = column.where(is_included | is_known, column[is_known].iloc[0])
+        return table
 
     def group_matrix(self, table: pd.DataFrame) -> np.ndarray:
         return self._matrix(self._group, table)

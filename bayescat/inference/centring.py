@@ -35,14 +35,7 @@ class Centring:
     @classmethod
     def from_pilot(cls, hierarchy: Hierarchy, program: Program, pilot: Draws) -> "Centring":
         """Regress each subject's slopes on their position, over a few rough draws."""
-        by_effect = hierarchy.matrix[:, len(hierarchy.coefficients) :].T
-        slopes = np.array(
-            [
-                by_effect @ program.with_gradient(hierarchy.values(pilot, draw))[1]
-                for draw in range(len(pilot))
-            ]
-        ).reshape(pilot.subject_effect.shape)
-        loading = hierarchy.loading
+        slopes, loading = subject_slopes(hierarchy, program, pilot), hierarchy.loading
         position = pilot.subject_effect + np.einsum("sek,dk->dse", loading, pilot.coefficient)
         centre, scale = position.mean(axis=0), pilot.spread.mean(axis=0)[hierarchy.spread_of]
         # In units of the spreads, in which the prior's precision is 1.
@@ -65,6 +58,13 @@ class Centring:
     @property
     def data(self) -> dict[str, np.ndarray]:
         return {f"centring_{name}": array for name, array in vars(self).items()}
+
+
+def subject_slopes(hierarchy: Hierarchy, program: Program, draws: Draws) -> np.ndarray:
+    """The log-likelihood's slope in each subject effect, as (draw, subject, effect)."""
+    by_effect = hierarchy.matrix[:, len(hierarchy.coefficients) :].T
+    every = (program.with_gradient(hierarchy.values(draws, k))[1] for k in range(len(draws)))
+    return np.reshape([by_effect @ slopes for slopes in every], draws.subject_effect.shape)
 
 
 def standard_effects(

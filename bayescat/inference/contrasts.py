@@ -12,12 +12,12 @@ import pandas as pd
 import xarray as xr
 from arviz_stats import psense_summary
 
-from bayescat.data.labels import By, label_text
+from bayescat.data.labels import By, as_list, label_text
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.hierarchy.predictors import Covariate, Factor, Predictor
 from bayescat.inference.statistics import interval
-from bayescat.inference.summaries import as_list, free_source
+from bayescat.inference.summaries import free_source
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from bayescat.inference.sampling import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_d
 from bayescat.inference.settings import Settings
 from bayescat.inference.statistics import Convergence, Standard
 
-MOST_DRAWS, TUNE_WITH_JUMPS = 5000, 100
+MOST_DRAWS = 5000
 _MOST_RUNS_ALONE, _MOST_RUNS_WITH_JUMPS = 4, 3
 _FEWEST_STEPS_FOR_JUMPS = 10_000  # with fewer, NUTS alone is as quick
 
@@ -38,15 +38,17 @@ class Converging:
     standard: Standard
     _: KW_ONLY
     expects_modes: bool
-    tune_with_jumps: int = TUNE_WITH_JUMPS
+    tune_with_jumps: int
     n_scores: int = 0
 
     def fit(self) -> Fit:
-        """The last run. After Ctrl-C it is the latest that has draws, marked as partial."""
+        """The last run. After Ctrl-C it is the longer of the last two, marked as partial."""
         runs = self._runs()
         result = next(runs)
         try:
             while not result.is_partial and (later := next(runs, None)):
+                if later.is_partial and len(later.draws) < len(result.draws):
+                    raise KeyboardInterrupt
                 result = later
         except KeyboardInterrupt:
             result.settings = replace(result.settings, draws=MOST_DRAWS)
@@ -85,7 +87,7 @@ class Converging:
         times = 10 if jumps_suffice(self.sampler.hierarchy, self.sampler.last[0]) else 4
         settings = _smaller_steps(settings, times)
         settings = replace(
-            settings, draws=self._most_draws(), tune=self.tune_with_jumps, jumps=True
+            settings, draws=self._most_draws(), tune=self.tune_with_jumps, jumps=True, runs=1
         )
         for runs_left in reversed(range(_MOST_RUNS_WITH_JUMPS)):
             yield (result := self._jumping(settings, may_give_up=runs_left > 0))
@@ -94,7 +96,8 @@ class Converging:
             settings = self._with_more_care(settings, result.convergence)
 
     def _nuts(self, settings: Settings, deepest_tree: int = 10) -> Fit:
-        return Fit(self.sampler.hierarchy, *self.sampler.sample(settings, deepest_tree), settings)
+        draws, statistics = self.sampler.sample(settings, deepest_tree)
+        return Fit(self.sampler.hierarchy, draws, statistics, replace(settings, runs=1))
 
     def _lengthened(self, last: Fit) -> Fit:
         """The draws so far are sound, only too few, so each chain is followed by another."""
@@ -105,7 +108,8 @@ class Converging:
         parts = [to_posterior(hierarchy, x.draws, last.n_chains) for x in (last, more)]
         draws = from_posterior(hierarchy, xr.concat(parts, "draw"))
         statistics = xr.concat([last.sample_stats, more.sample_stats], "draw")
-        return Fit(hierarchy, draws, statistics, replace(settings, draws=2 * settings.draws))
+        settings = replace(settings, draws=2 * settings.draws, runs=settings.runs + 1)
+        return Fit(hierarchy, draws, statistics, settings)
 
     def _jumping(self, settings: Settings, *, may_give_up: bool) -> Fit:
         hierarchy, standard = self.sampler.hierarchy, self.standard
@@ -114,7 +118,7 @@ class Converging:
             if (length := statistics.sizes["draw"]) < self.usual.draws / 2:
                 return False
             found = Convergence.of(hierarchy, draws, statistics)
-            is_slow = found.ess.min() < standard.lowest_ess * length / (settings.draws / 2)
+            is_slow = found.ess.min() < standard.lowest_ess * min(1, 2 * length / settings.draws)
             # Early on, a few divergences may be chance.
             leeway = 2 if length < 2 * self.usual.draws else 1
             is_hopeless = (

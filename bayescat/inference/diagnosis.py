@@ -57,12 +57,13 @@ def _sampling(fit: "Fit") -> Iterator[Finding]:
         found = f"Sampling was interrupted, so this fit is partial: {length:,} draws a chain."
         yield "partial", found, "Fit it again before reporting it."
     if convergence.divergent >= FOR_A_FIT.most_divergent:
+        smaller = (3 + fit.settings.target_accept) / 4
+        retry = f"Fit again with target_accept={smaller:.3g}. " * (smaller < 0.999)
         yield (
             "divergences",
             f"{convergence.divergent:.1%} of transitions were divergent, so the sampler may have "
             "missed part of the posterior.",
-            f"Fit again with target_accept={(3 + fit.settings.target_accept) / 4:.3g}; if they "
-            "stay, narrow a prior or fix a parameter that the data do not inform.",
+            f"{retry}If they stay, narrow a prior or fix a parameter that the data do not inform.",
         )
     chains = group_level(fit.hierarchy, fit.draws).groupby(np.arange(len(fit.draws)) // length)
     means = chains.mean()
@@ -76,7 +77,7 @@ def _sampling(fit: "Fit") -> Iterator[Finding]:
         )
     longer = (
         "Fit again without setting `draws`, which lets `fit` sample as long as it needs."
-        if not fit.settings.jumps
+        if fit.options["draws"]
         else "Simplify the model: fix a parameter that the data do not inform, or narrow a prior."
     )
     if convergence.torn:

@@ -4,13 +4,12 @@ import secrets
 import warnings
 
 import joblib
-import numpy as np
 import xarray as xr
 
 from bayescat.data import Trials
 from bayescat.errors import ConvergenceWarning, InputError
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference.converging import TUNE_WITH_JUMPS, Converging
+from bayescat.inference.converging import Converging
 from bayescat.inference.diagnosis import diagnose
 from bayescat.inference.result import Fit
 from bayescat.inference.sampling import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_draws
@@ -19,7 +18,7 @@ from bayescat.inference.statistics import FOR_A_FIT
 from bayescat.models import Model
 from bayescat.models.scoring import Scorer
 
-DRAWS, TUNE, TARGET_ACCEPT = 1000, 300, 0.9
+DRAWS, TUNE, TUNE_WITH_JUMPS, TARGET_ACCEPT = 1000, 300, 100, 0.9
 
 
 def fit(
@@ -47,7 +46,7 @@ def fit(
     tune
         Warm-up draws for each chain: by default 300, or 100 with jumps.
     seed
-        The same seed gives the same draws. Without one, one is chosen and kept in `Fit.settings`.
+        The same seed gives the same draws. Without one, one is chosen and kept in `Fit.options`.
     target_accept
         0.9 by default. Higher values take smaller steps.
     cores
@@ -90,6 +89,11 @@ def fit(
     else:
         result = Fit(hierarchy, *sampler.sample(settings), settings)
     result.scorer = scorer
+    result.options |= {
+        "draws": draws and settings.draws,
+        "tune": tune and settings.tune,
+        "target_accept": settings.target_accept,
+    }
     if log_likelihood and not result.is_partial:
         result.idata["log_likelihood"] = _log_likelihood_group(result)
     if not result.converged:
@@ -102,6 +106,6 @@ def fit(
 def _log_likelihood_group(result: Fit) -> xr.DataTree:
     scorer, posterior = result.scorer, result.idata["posterior"]
     values = result.pointwise(scorer.parts).reshape(result.n_chains, posterior.sizes["draw"], -1)
-    rows = result.data.timeline.row[scorer.scored(scorer.parts)]
-    coords = {"chain": posterior["chain"], "draw": posterior["draw"], "row": np.asarray(rows)}
-    return xr.DataTree(xr.Dataset({"action": (["chain", "draw", "row"], values)}, coords))
+    positions = result.data.timeline.row[scorer.scored(scorer.parts)]  # as for frame.iloc
+    coords = {"chain": posterior["chain"], "draw": posterior["draw"], "position": positions}
+    return xr.DataTree(xr.Dataset({"action": (list(coords), values)}, coords))

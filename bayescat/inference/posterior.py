@@ -30,11 +30,12 @@ def natural_values(
     return hierarchy.regressions[name].link.to_natural(hierarchy.link_values(draws, name, table))
 
 
-def subject_table(hierarchy: Hierarchy, name: str) -> pd.DataFrame:
-    """A row for each subject, with those of a parameter's predictors that never vary in one."""
+def subject_table(hierarchy: Hierarchy, name: str, *, everyone: bool = False) -> pd.DataFrame:
+    """A row for each included subject, with the predictors of `name` that never vary in one."""
     predictors = hierarchy.regressions[name].predictors
     between = [column for column, predictor in predictors.items() if not predictor.is_within]
-    return hierarchy.cells[name].groupby("subject", sort=False)[between].first().reset_index()
+    table = hierarchy.cells[name].groupby("subject", sort=False)[between].first()
+    return (table if everyone else table.loc[list(hierarchy.data.included)]).reset_index()
 
 
 def to_posterior(hierarchy: Hierarchy, draws: Draws, n_chains: int) -> xr.Dataset:
@@ -42,7 +43,7 @@ def to_posterior(hierarchy: Hierarchy, draws: Draws, n_chains: int) -> xr.Datase
     coords: dict[str, list] = {"subject": list(hierarchy.subjects)}
     for name in hierarchy.regressions:
         group = natural_values(hierarchy, draws, name, pd.DataFrame(index=[0]))[:, 0]
-        own = natural_values(hierarchy, draws, name, subject_table(hierarchy, name))
+        own = natural_values(hierarchy, draws, name, subject_table(hierarchy, name, everyone=True))
         levels = ["feature_level"] * hierarchy.model.parameters[name].is_by_level
         variables[f"{name}_group"] = levels, group if levels else group[..., 0]
         variables[subject_variable(name)] = ["subject", *levels], own if levels else own[..., 0]

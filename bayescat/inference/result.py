@@ -13,7 +13,7 @@ import xarray as xr
 
 from bayescat.data.labels import By, counted
 from bayescat.display import shown_whole
-from bayescat.errors import InputError
+from bayescat.errors import InputError, check_whole
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference import summaries
 from bayescat.inference.contrasts import contrasts
@@ -26,6 +26,7 @@ from bayescat.models.scoring import Scorer
 if TYPE_CHECKING:
     from bayescat.simulation import Prediction
 
+_OPTIONS = ("draws", "tune", "chains", "seed", "target_accept")
 _LIBRARIES = ("bayescat", "pymc", "pytensor", "nutpie", "arviz", "numpy")
 
 
@@ -37,7 +38,9 @@ class Fit:
     model, data
         What was fitted, and to what.
     settings, versions
-        The sampler's settings, seed included, and the libraries that ran it.
+        The settings of the run that was kept, and the libraries that ran it.
+    options
+        The options of `fit`, seed included, that make the same draws again.
     """
 
     def __init__(
@@ -47,11 +50,13 @@ class Fit:
         sample_stats: xr.Dataset,
         settings: Settings,
         versions: Mapping[str, str] | None = None,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         self.model, self.data, self.hierarchy = hierarchy.model, hierarchy.data, hierarchy
         self.draws, self.sample_stats, self.settings = draws, sample_stats, settings
         self.n_chains: int = sample_stats.sizes["chain"]
         self.versions = dict(versions or {name: version(name) for name in _LIBRARIES})
+        self.options = dict(options or {name: getattr(settings, name) for name in _OPTIONS})
 
     @cached_property
     def idata(self) -> xr.DataTree:
@@ -85,7 +90,7 @@ class Fit:
 
     @shown_whole
     def subjects(self, by: By = None) -> pd.DataFrame:
-        """The same for each subject, indexed by subject, parameter and any factors in `by`."""
+        """The same for each subject who has a scored trial, and by any factors in `by`."""
         return summaries.subject_summary(self.hierarchy, self.draws, self.n_chains, by)
 
     @shown_whole
@@ -180,10 +185,9 @@ class Fit:
 
     def thinned(self, n_draws: int) -> Iterator[np.ndarray]:
         """The link-scale values in at most this many draws, evenly spaced."""
-        if n_draws < 1:
-            raise InputError(f"n_draws={n_draws} must be at least 1.")
-        chosen = np.linspace(0, len(self.draws) - 1, min(n_draws, len(self.draws))).round()
-        return (self.hierarchy.values(self.draws, int(draw)) for draw in chosen)
+        check_whole("n_draws", n_draws)
+        chosen = self.draws.spaced(min(n_draws, len(self.draws)))
+        return (self.hierarchy.values(self.draws, draw) for draw in chosen)
 
     def pointwise(self, parts: Sequence[str], subjects: slice = slice(None)) -> np.ndarray:
         """Log-likelihoods as (draw, scored trial), for a run of subjects, in time order."""

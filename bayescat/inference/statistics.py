@@ -80,7 +80,12 @@ FOR_A_STUDY = Standard(1.05, 100, 0.01)  # looser, since a study averages over i
 
 
 def _disagree(effects: np.ndarray, n_chains: int) -> np.ndarray:
-    """By subject, from the plain R-hat: ranking thousands of effects would take seconds."""
+    """By subject, from the split R-hat without ranks, which would take seconds.
+
+    A chain that was lengthened has its latest run as its second half, so runs are compared too.
+    """
     chains = effects.reshape(n_chains, len(effects) // n_chains, *effects.shape[1:])
-    within = chains.var(axis=1).mean(axis=0)
+    if (length := chains.shape[1] // 2) < 2:
+        return np.zeros(effects.shape[1], bool)
+    within = sum(half.var(axis=1).mean(axis=0) for half in np.split(chains, [length], axis=1)) / 2
     return (effects.var(axis=0) > HIGHEST_SUBJECT_R_HAT**2 * within).any(axis=-1)

@@ -20,8 +20,6 @@ from bayescat.inference.settings import Settings
 from bayescat.models import Model
 from bayescat.models.description import DescribedModel, describe_model, rebuilt_models
 
-__all__ = ["describe_model", "load", "save"]
-
 FORMAT_VERSION = 1
 
 
@@ -30,6 +28,7 @@ def save(fit: Fit, path: str | Path) -> None:
         "model": describe_model(fit.model),
         "settings": asdict(fit.settings),
         "versions": fit.versions,
+        "options": fit.options,
         "check_value": _check_value(fit),
     }
     tree = fit.idata.copy()
@@ -47,9 +46,9 @@ def load(path: str | Path) -> Fit:
     A fit of your own model needs its class, defined as it was, for anything that runs the model.
     Without that it still gives summaries and contrasts.
     """
-    if Path(path).is_dir():
+    if (path := Path(path).expanduser()).is_dir():
         raise InputError(f"{path} is a folder. Name one of the .nc files in it.")
-    if not Path(path).is_file():
+    if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:
         tree = xr.load_datatree(path, engine="h5netcdf")
@@ -81,7 +80,8 @@ def _assemble(model: Model, data: Trials, tree: xr.DataTree, about: dict[str, An
     if hierarchy.coefficients != posterior["coefficient_name"].to_numpy().tolist():
         raise ValueError("its draws do not match its model")
     draws, statistics = from_posterior(hierarchy, posterior), tree["sample_stats"].to_dataset()
-    fit = Fit(hierarchy, draws, statistics, Settings(**about["settings"]), about["versions"])
+    settings = Settings(**about["settings"])
+    fit = Fit(hierarchy, draws, statistics, settings, about["versions"], about.get("options"))
     groups = {name: node.to_dataset() for name, node in tree.children.items() if name != "trials"}
     fit.idata = xr.DataTree.from_dict(groups)
     return fit

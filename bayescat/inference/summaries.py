@@ -5,16 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bayescat.data.labels import By, label_text
+from bayescat.data.labels import By, as_list, label_text
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.hierarchy.predictors import Factor, predictor_table
 from bayescat.inference.posterior import natural_values, subject_table
 from bayescat.inference.statistics import interval, summarize
-
-
-def as_list(by: By) -> list[str]:
-    return [] if by is None else [by] if isinstance(by, str) else list(dict.fromkeys(by))
 
 
 def free_source(hierarchy: Hierarchy, parameter: str) -> str:
@@ -51,7 +47,7 @@ def subject_summary(hierarchy: Hierarchy, draws: Draws, n_chains: int, by: By) -
                 f"differ by it. Fit the model with a formula such as '~ {name}'."
             )
     seen = predictor_table(hierarchy.data, by).iloc[hierarchy.data.timeline.nearest_row]
-    seen = seen.drop_duplicates().apply(label_text)
+    seen = seen[seen["subject"].isin(hierarchy.data.included)].drop_duplicates().apply(label_text)
     tables = {
         name: seen.merge(subject_table(hierarchy, name).drop(columns=by, errors="ignore"))
         for name in hierarchy.regressions

@@ -23,6 +23,8 @@ class RLAttn(Model[GazeObservation]):
         fixate: delta = V[k'] - access_cost - V[k], where k' is k with the feature revealed
         decide: delta = +-reward - V[k];  C[k, category] += learning_rate * delta
         either: Q[k, move] += learning_rate * delta;  V[k] += learning_rate * delta
+        with generalize, rows start when first used: C[k] at the mean of the rows of C in use, and
+            Q[k, decide] at D, where each outcome gives D += learning_rate * (+-reward - D)
     """
     parameters = {
         "learning_rate": Parameter("logit", centre=-2),

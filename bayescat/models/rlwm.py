@@ -20,6 +20,7 @@ class RLWM(RL, WM):
         p = lapse / n_actions + (1 - lapse) * p
         theta[action] += learning_rate * (reward - V_RL[action]) * x
         M *= 1 - decay, then M[outcome, action] = x
+        match(m, x) = m . x, or -|m - x| if distance is euclidean
     """
     parameters = (
         RL.parameters

@@ -22,6 +22,7 @@ class WM(Model):
         V[a] = match(M[high, a], x) - loss_weight * match(M[low, a], x)
         p = lapse / n_actions + (1 - lapse) * softmax(inverse_temperature * V)
         M *= 1 - decay, then M[outcome, action] = x
+        match(m, x) = m . x, or -|m - x| if distance is euclidean
     """
     parameters = {
         "inverse_temperature": Parameter("log", centre=2),

@@ -170,7 +170,7 @@ def _ranks(n_kept: int, fit: Fit, experiment: Experiment, rng: np.random.Generat
         ]
         return _unknowns(fit.hierarchy, draws).assign(log_likelihood=scores)
 
-    kept = quantities(fit.draws[np.arange(n_kept) * len(fit.draws) // n_kept])
+    kept = quantities(fit.draws[fit.draws.spaced(n_kept)])
     truth = quantities(experiment.truth(fit.hierarchy)).iloc[0]
     # Ties, as in a likelihood that no parameter moves, are broken at random.
     ranks = (kept < truth).sum() + rng.integers((kept == truth).sum() + 1)

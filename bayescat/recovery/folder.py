@@ -18,7 +18,7 @@ class Folder:
     """Claims a folder for the study that `description` sets apart from all others."""
 
     def __init__(self, path: str | Path, description: Mapping[str, Any]) -> None:
-        self.path, content = Path(path), json.dumps(description, indent=1)
+        self.path, content = Path(path).expanduser(), json.dumps(description, indent=1)
         self._mark = sha256(content.encode()).hexdigest()
         if (earlier := described_in(path)) is None:
             with replacing(prepare_folder(path) / DESCRIPTION) as scratch:
@@ -46,9 +46,15 @@ class Folder:
         return self.path / FITS / f"{name}.json"
 
 
+def n_studies_in(path: str | Path) -> int:
+    """The number of the last experiment that a folder has a fit of."""
+    numbers = (file.name.partition("-")[0] for file in Path(path, FITS).expanduser().glob("*.json"))
+    return max((int(number) for number in numbers if number.isdecimal()), default=0)
+
+
 def described_in(path: str | Path) -> dict[str, Any] | None:
     """The description of the study that a folder holds, or None if it holds none."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if not (path / DESCRIPTION).exists() and not any((path / FITS).glob("*.json")):
         return None
     try:

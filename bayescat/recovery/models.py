@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescat.comparison import loo, waic
 from bayescat.comparison.coverage import PartChoice, Parts, shared_parts
+from bayescat.comparison.criteria import criterion_named
 from bayescat.data import Trials
 from bayescat.data.labels import counted, listed
 from bayescat.display import shown_whole
@@ -23,13 +23,11 @@ from bayescat.recovery.folder import Record
 from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.result import StudyResult
 from bayescat.recovery.runner import Runner
-from bayescat.recovery.study import Job, Study, study_settings
+from bayescat.recovery.study import N_STUDIES, Job, Study, study_settings
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.tasks import Task
 
 UNDECIDED = "(a fit failed)"
-
-_CRITERIA = {"loo": loo, "waic": waic}
 
 
 def recover_models(
@@ -38,7 +36,7 @@ def recover_models(
     parameters: Any = None,
     *,
     n_subjects: int | None = None,
-    n_studies: int = 20,
+    n_studies: int = N_STUDIES,
     ic: str = "loo",
     part: PartChoice = None,
     seed: int | None = None,
@@ -69,8 +67,7 @@ def recover_models(
         As in `compare`. The model with the highest score wins, however small its lead.
     """
     named = _by_name(models)
-    if ic not in _CRITERIA:
-        raise unknown_name("There is no criterion", ic, _CRITERIA)
+    criterion_named(ic)
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
     given = _by_model(named, parameters)
@@ -179,7 +176,7 @@ class ModelRecovery(StudyResult):
 
 
 def _score(ic: str, parts: Parts, fit: Fit, _: Experiment, __: np.random.Generator) -> Record:
-    score = _CRITERIA[ic](fit, parts)
+    score = criterion_named(ic)(fit, parts)
     return {"elpd": float(score.elpd), "warning": bool(score.warning)}
 
 

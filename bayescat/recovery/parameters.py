@@ -20,7 +20,7 @@ from bayescat.recovery.folder import Record
 from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.recovered import EFFECT_LABELS, Recovery
 from bayescat.recovery.runner import Runner
-from bayescat.recovery.study import Study, study_settings
+from bayescat.recovery.study import N_STUDIES, Study, study_settings
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.tasks import Task
 
@@ -33,7 +33,7 @@ def recover(
     parameters: Any = None,
     *,
     n_subjects: int | None = None,
-    n_studies: int = 20,
+    n_studies: int = N_STUDIES,
     seed: int | None = None,
     reward_rule: RewardRule = None,
     draws: int | None = None,
@@ -62,6 +62,7 @@ def recover(
         The same seed gives the same results, on any number of cores or workers.
     draws, tune, chains, target_accept
         As in `fit`, but to a looser standard of convergence. A fit that falls short is counted.
+        A run with jumps has half the warm-up.
     cores
         The most to use on this machine; by default, all.
     client

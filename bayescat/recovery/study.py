@@ -20,13 +20,13 @@ from bayescat.inference.result import Fit
 from bayescat.inference.sampling import Sampler
 from bayescat.inference.settings import Settings
 from bayescat.inference.statistics import FOR_A_STUDY
-from bayescat.inference.storage import describe_model
 from bayescat.models import Model
+from bayescat.models.description import describe_model
 from bayescat.models.scoring import Scorer
 from bayescat.recovery.folder import Record, described_in
 from bayescat.recovery.populations import Experiment, Source
 
-_DRAWS = 500
+N_STUDIES, _DRAWS = 20, 500
 
 
 class Job(NamedTuple):
@@ -85,7 +85,10 @@ class Study:
         if self.is_one_run:
             fit = Fit(hierarchy, *sampler.sample(settings), settings)
         else:
-            fit = Converging(sampler, settings, FOR_A_STUDY, expects_modes=False).fit()
+            shorter = -(-settings.tune // 2)
+            fit = Converging(
+                sampler, settings, FOR_A_STUDY, expects_modes=False, tune_with_jumps=shorter
+            ).fit()
         if fit.is_partial:
             raise RuntimeError("Sampling stopped before its end.")
         fit.scorer, convergence = scorer, fit.convergence
@@ -104,6 +107,7 @@ class Study:
         return {
             "bayescat version": version("bayescat"),
             "models": [describe_model(model) for model in self.models],
+            "models' scores": [_check_value(model, experiments[0]) for model in self.models],
             "simulating models": [describe_model(source.model) for source in self.sources],
             "simulated trials": [experiment.data.fingerprint() for experiment in experiments],
             "reward rule": ["a function" if callable(rule) else repr(rule) for rule in rules],
@@ -134,3 +138,9 @@ def study_settings(
 def _bind(model: Model, experiment: Experiment) -> tuple[Hierarchy, Scorer]:
     hierarchy = Hierarchy(model, experiment.data)
     return hierarchy, Scorer(model, experiment.data, hierarchy.slots)
+
+
+def _check_value(model: Model, experiment: Experiment) -> str:
+    """Shows an edit that a model's own methods do not, as to a constant or a helper."""
+    hierarchy, scorer = _bind(model, experiment)
+    return f"{scorer.program.run(np.full(hierarchy.n_values, 0.3))[0].sum():.8g}"

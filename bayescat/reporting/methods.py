@@ -67,6 +67,8 @@ def _left_out(data: Trials) -> Iterator[str]:
         counts = data.exclusions.groupby("reason", sort=False)["trials"].sum()
         reasons = "".join(f"; {reason}: {n:,}" for reason, n in counts.items())
         yield f"Excluded trials ({n_excluded:,}{reasons}) drove learning, but were not scored."
+    if n_left_out := len(data.subjects) - len(data.included):
+        yield f"{counted(n_left_out, 'further subject')} had no scored trial."
 
 
 def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:
@@ -82,10 +84,13 @@ def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:
 def _sampler(fit: Fit) -> str:
     settings = fit.settings
     planned = " (interrupted)" * fit.is_partial
+    joined = f", joined from {settings.runs} runs, each" * (settings.runs > 1)
     return (
         f"{counted(fit.n_chains, 'chain')} of {counted(len(fit.draws) // fit.n_chains, 'draw')}"
-        f"{planned} after {counted(settings.tune, 'tuning step')}, with a target acceptance of "
-        f"{settings.target_accept:g} and seed {settings.seed}{_JUMPS * settings.jumps}"
+        f"{planned}{joined} after {counted(settings.tune, 'tuning step')}, with a target "
+        f"acceptance of {settings.target_accept:g} and seed {settings.seed}"
+        + _JUMPS
+        * settings.jumps
     )
 
 

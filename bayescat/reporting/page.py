@@ -111,7 +111,7 @@ def report(
     title
         The page's heading.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is not an HTML file. Give a name such as report.html.")
     with replacing(path) as scratch:  # entered first, so that a bad folder costs no work

@@ -1,9 +1,9 @@
 """The sections of a report on the data, the scores, the parameters and the sampling."""
 
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 
 from bayescat.comparison import differences
+from bayescat.data.labels import without_folder
 from bayescat.reporting import columns, plots, tables
 from bayescat.reporting.analysis import Analysis
 from bayescat.reporting.blocks import Block, Plots, Table, Text, named
@@ -18,8 +18,7 @@ def data(analysis: Analysis) -> Iterator[Block]:
     yield Table("data", caption, totals, columns.SUBJECTS)
     readings: dict[str, list[str]] = {}
     for name, fit in analysis.fits.items():
-        # The page is sent to others, who need not know the folders of its author's computer.
-        file = PureWindowsPath(fit.data.source).name  # splits at either kind of slash
+        file = without_folder(fit.data.source)
         readings.setdefault(fit.data.describe().replace(fit.data.source, file), []).append(name)
     for reading, names in readings.items():
         if len(readings) > 1:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayescat.data import Timeline, Trials
-from bayescat.data.labels import By, natural_sort
+from bayescat.data.labels import By, as_list, natural_sort
 from bayescat.errors import InputError, unknown_name
 
 STATISTICS = ("observed", "observed_se", "predicted", "lower", "upper", "n_subjects", "n_trials")
@@ -26,8 +26,7 @@ class Cells:
         bin_size: float | None,
         by_subject: bool,
     ) -> None:
-        names = [by] if isinstance(by, str) else list(by or ())
-        names = list(dict.fromkeys(["subject"] * by_subject + names + ([x] if x else [])))
+        names = as_list(["subject"] * by_subject + as_list(by) + ([x] if x else []))
         keys = pd.DataFrame({name: _column(data, name) for name in names}, range(len(is_used)))
         if bin_size is not None:
             keys[x] = _binned(keys[x] if x else None, bin_size)

@@ -45,7 +45,7 @@ def predict(
     check_whole("n_draws", n_draws)
     data, rng = hierarchy.data, np.random.default_rng(seed)
     runner = MODES[mode](hierarchy.model, data, hierarchy.slots, reward_rule)
-    chosen = [k * len(draws) // n_draws for k in range(n_draws)]
+    chosen = draws.spaced(n_draws)
     outcomes = (runner.run(hierarchy.values(draws, draw), rng) for draw in chosen)
     return Prediction.of(hierarchy.model, data, mode, outcomes)
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
-from bayescat.data.describe import TRIAL_COLUMNS
+from bayescat.data.describe import TRIAL_COLUMNS, in_usual_order
 from bayescat.data.labels import counted, listed
 from bayescat.data.responses import settled_attrs
 from bayescat.data.timeline import block_columns
 from bayescat.models import Model
 from bayescat.models.gaze_steps import FORCED_DECISION_AFTER
 from bayescat.simulation.script import Looks, Outcome, Script
-from bayescat.tasks.base import in_usual_order, text_at
+from bayescat.tasks.base import text_at
 
 
 def as_trials(

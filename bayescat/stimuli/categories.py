@@ -102,7 +102,7 @@ def make_categories(
     return Categories(
         assignment=_assignment(stimuli[members], levels, own, n_trials),
         measures=_measures(points, members, levels, own),
-        images=None if images is None else Path(images),
+        images=None if images is None else Path(images).expanduser(),
         seed=seed,
     )
 

@@ -30,9 +30,10 @@ def write_features(
 
     `layers` and the other `options` are those of `extract_features`.
     """
-    paths = {level: Path(out, f"{file_name(level)}.csv") for level in layers or LEVELS}
+    out = Path(out).expanduser()
+    paths = {level: out / f"{file_name(level)}.csv" for level in layers or LEVELS}
     outputs = "|".join(re.escape(f"{file_name(level)}.csv") for level in [*paths, *LEVELS])
-    earlier = claim_folder(Path(out), outputs, overwrite=overwrite)
+    earlier = claim_folder(out, outputs, overwrite=overwrite)
     tables = extract_features(images, layers=layers, **options)
     # A level left from another network would be read along with the new ones.
     for path in earlier:
@@ -60,8 +61,8 @@ def write_categories(
     check_keys(keys)
     check_whole("n_lists", n_lists, least=1)
     if images is not None:
-        find_images(Path(images))
-    claim_experiment_folder(Path(out), images, overwrite=overwrite)
+        find_images(Path(images).expanduser())
+    claim_experiment_folder(Path(out).expanduser(), images, overwrite=overwrite)
     categories = make_categories(features, images=images, **options)
     categories.save(out, n_lists=n_lists, keys=keys, background=background, overwrite=overwrite)
     return categories

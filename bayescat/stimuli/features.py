@@ -71,7 +71,7 @@ def extract_features(
             '5 GB. In your clone of bayescat, run: pip install ".[stimuli]"'
         )
     check_whole("batch_size", batch_size, least=1)
-    stimuli = find_images(Path(folder))
+    stimuli = find_images(folder := Path(folder).expanduser())
     paths = [Path(folder, stimulus) for stimulus in stimuli]
     check_images(paths, background)
 

@@ -29,7 +29,9 @@ def claim_experiment_folder(
     folder: Path, images: str | Path | None, *, overwrite: bool
 ) -> list[Path]:
     """As `claim_folder`, for a set of categories made from the folder `images`."""
-    if images is not None and (folder / "shown").resolve().is_relative_to(Path(images).resolve()):
+    if images is not None and (folder / "shown").resolve().is_relative_to(
+        Path(images).expanduser().resolve()
+    ):
         raise InputError(
             f"Saving in {folder} would put copies among the images in {images}, where they would "
             "be taken for stimuli. Choose a folder outside it."

@@ -101,7 +101,7 @@ class Categories:
             What was written.
         """
         check_whole("n_lists", n_lists, least=1)
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         earlier = claim_experiment_folder(folder, self.images, overwrite=overwrite)
         tables = {"assignment.csv": self.assignment, "measures.csv": self.measures}
         for number in range(1, n_lists + 1):

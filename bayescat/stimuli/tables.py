@@ -19,7 +19,9 @@ def read_levels(
     features: Mapping[str, pd.DataFrame | str | Path] | str | Path,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The images' ids, sorted, and for each level their (image, channel) values."""
-    sources = _files_in(Path(features)) if isinstance(features, str | Path) else features
+    sources = (
+        _files_in(Path(features).expanduser()) if isinstance(features, str | Path) else features
+    )
     if not isinstance(sources, Mapping) or not sources:
         raise InputError(
             "features must be a table for each level, as {'low': ..., 'medium': ..., 'high': ...}, "
@@ -49,8 +51,8 @@ def _files_in(folder: Path) -> dict[str, Path]:
 
 def _read(level: str, source: pd.DataFrame | str | Path) -> pd.DataFrame:
     name = f"features[{level!r}]"
-    if isinstance(source, str | Path) and _is_large_csv(Path(source)):
-        name, source = str(source), _read_plain_csv(Path(source))
+    if isinstance(source, str | Path) and _is_large_csv(path := Path(source).expanduser()):
+        name, source = str(source), _read_plain_csv(path)
     table = read_table(source, name, ["stimulus"], [], {})
     ids = table.ids("stimulus")
     table.refuse(ids.duplicated(), "stimulus {id} is listed twice. Keep one row for it.", id=ids)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Features, Trials
-from bayescat.data.describe import TRIAL_COLUMNS
+from bayescat.data.describe import in_usual_order
 from bayescat.data.labels import distinct
 from bayescat.data.responses import settled_attrs
 from bayescat.errors import InputError, check_whole
@@ -132,12 +132,6 @@ class Task:
 def probability_column(action: Any) -> str:
     """The column that holds the probability that an action pays."""
     return f"reward_probability[{action}]"
-
-
-def in_usual_order(frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns in the order that `read_trials` gives them."""
-    ours = [name for name in TRIAL_COLUMNS if name in frame]
-    return frame[[*ours, *frame.columns.difference(ours, sort=False)]]
 
 
 def only_shown(features: Features, frame: pd.DataFrame) -> Features:

@@ -42,6 +42,8 @@ def test_parameter_recovery_on_a_task(bayescat, study_sampler):
     assert Path("study/recovery.png").read_bytes().startswith(b"\x89PNG")
     assert "another study" in bayescat(f"{line} --draws 9 --overwrite", status=1)
 
+    assert "larger study, with --n-studies 2" in bayescat(f"{line} --n-studies 1", status=1)
+
     task = bc.tasks.BanditTask(n_trials=20, groups=("a", "b"))
     truth = {"learning_rate": bc.Population({"a": 0.2, "b": 0.4}, 0.5, by="group")}
     expected = recover(bc.RL(lapse=0), task, truth, n_subjects=4, n_studies=2, cores=1, seed=5)

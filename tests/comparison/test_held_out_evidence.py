@@ -237,11 +237,11 @@ def test_bad_input_names_the_fix(table, data, fits):
     for call, message in [
         (lambda: bc.cross_validate(bc.RL()), "a model and its trials"),
         (lambda: bc.cross_validate(fits["a"], by="trial"), "block, subject"),
-        (lambda: bc.cross_validate(fits["a"], folds=1), "at least 2"),
+        (lambda: bc.cross_validate(fits["a"], folds=1), "2 or more"),
         (lambda: bc.cross_validate(bc.RL(), one_block), "more than one scored block"),
         (lambda: bc.cross_validate(bc.RL(), one_block, by="subject"), "at least two"),
         (lambda: bc.select_models(fits, by="half"), "'half' varies within subject"),
-        (lambda: bc.select_models(fits, n_samples=0), "at least 100"),
+        (lambda: bc.select_models(fits, n_samples=0), "100 or more"),
         (lambda: bc.select_models({"a": bc.loo(fits["a"])}), "each subject's evidence"),
     ]:
         with pytest.raises(bc.InputError, match=message):
@@ -255,3 +255,12 @@ def test_the_sampler_reproduces_the_exact_held_out_scores(exact, data):
     fold = result.elpd_i["fold"].to_numpy()
     expected = [exact.log_evidence(subject, fold != fold[subject]) for subject in range(6)]
     assert (abs(result.elpd_i - expected) < 3.5 * result.mc_error_i).all()
+
+
+def test_folds_are_sampled_as_the_fit_was_asked_to_be(data, fake_fit, monkeypatch):
+    asked = []
+    monkeypatch.setattr(fitting, "fit", lambda *x, **options: asked.append(options) or fake_fit(*x))
+    fit = fake_fit(MODEL, data)
+    fit.options["draws"] = None
+    bc.cross_validate(fit, folds=2, tune=7)
+    assert [(x["draws"], x["tune"], x["chains"]) for x in asked] == [(None, 7, 2)] * 2

@@ -175,3 +175,5 @@ def test_a_printed_table_hides_no_column(fits):
             assert "..." in repr(pd.DataFrame(table.head()))
             for shown in repr(table.round(2)), table._repr_html_():
                 assert all(column in shown for column in table)
+    with pd.option_context("display.max_columns", None):
+        assert "..." not in repr(tables[0].reindex(columns=range(50)))

@@ -124,3 +124,22 @@ def test_storage_loses_nothing(trials, index, tmp_path):
             getattr(back, table), getattr(trials, table), check_exact=True
         )
     assert (back.fingerprint(), back.describe()) == (trials.fingerprint(), trials.describe())
+
+
+def test_a_selection_keeps_only_counts_of_exclusions_that_still_hold(trials):
+    fewer = trials.exclude(rt_above=3)
+    assert fewer.select(fewer.frame["subject"] == "s10").exclusions["trials"].sum() == 1
+    other = fewer.select(fewer.frame["subject"] == "s2")
+    assert other.exclusions.empty
+    assert "excluded for 'rt above 3'" in other.describe()
+
+
+def test_notes_name_no_folder(clean, tmp_path):
+    paths = [tmp_path / name for name in ("a.csv", "b.csv", "people.csv")]
+    for path, (_, table) in zip(paths, clean.groupby("subject"), strict=False):
+        table.to_csv(path, index=False)
+    pd.DataFrame({"subject": ["s2", "s10", "s11"], "age": 20}).to_csv(paths[2], index=False)
+    notes = " ".join(read_trials(paths[:2], subjects=paths[2], only={"block": 1}).notes)
+    assert "at a.csv, row" in notes
+    assert "people.csv also lists" in notes
+    assert tmp_path.name not in notes

@@ -65,3 +65,14 @@ def test_by_default_a_fit_ends_in_the_best_mode():
     fit = bc.fit(model, DATA, seed=1, progress=False)
     assert fit.settings.jumps
     assert fit.subjects()["mean"].item() == pytest.approx(posterior() @ GRID, abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_the_best_mode_is_reached_among_many_effects():
+    class Crowded(Hidden):
+        parameters = Hidden.parameters | {f"idle_{k}": bc.Parameter("identity") for k in range(11)}
+
+    narrow = bc.free(prior=(0, 0.01), sd_prior=bc.Prior("Gamma", 10_000, 10_000))
+    fit = bc.fit(Crowded(**dict.fromkeys(Crowded.parameters, narrow)), DATA, seed=1, progress=False)
+    assert fit.subjects()["mean"].iloc[0] == pytest.approx(posterior() @ GRID, abs=0.01)

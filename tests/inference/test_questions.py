@@ -178,3 +178,21 @@ def test_a_subject_who_guesses_is_named(data, fake_fit):
     frame.loc[is_guess, "action"] = np.resize(data.actions, is_guess.sum())
     table = fake_fit(bc.RL(), bc.read_trials(frame)).diagnose().table
     assert f"1 subject: {guesser!r}" in table.set_index("check").loc["chance", "finding"]
+
+
+@pytest.mark.parametrize("chains", [1, 4])
+def test_a_subject_who_moves_between_one_run_and_the_next_is_torn(data, fake_fit, chains):
+    fit = fake_fit(bc.RL(), data, draws=1000, chains=chains)
+    effects = fit.draws.subject_effect.copy()
+    effects.reshape(chains, 1000, 8, -1)[:, 500:, 2, 0] += 1
+    assert fit.convergence.torn == []
+    assert with_draws(fit, subject_effect=effects).convergence.torn == [data.subjects[2]]
+
+
+def test_advice_can_be_followed_and_was_not_already_taken(data, fake_fit):
+    fit = fake_fit(bc.RL(), data)
+    fit.sample_stats["diverging"][:] = True
+    assert "target_accept=0.95." in str(fit.diagnose())
+    assert "without setting `draws`" in str(fit.diagnose())
+    fit.settings, fit.options["draws"] = replace(fit.settings, target_accept=0.9984375), None
+    assert "Fit again" not in str(fit.diagnose())

@@ -79,7 +79,7 @@ def test_arviz_reads_the_draws(fit):
     scores = fit.idata["log_likelihood"]["action"].isel(chain=1, draw=7)
     rates = fit.idata["posterior"]["learning_rate"].isel(chain=1, draw=7).to_series()
     expected = bc.log_likelihood(MODEL, fit.data, {"learning_rate": rates})
-    np.testing.assert_allclose(scores, expected.iloc[scores["row"]])
+    np.testing.assert_allclose(scores, expected.iloc[scores["position"]])
 
 
 def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
@@ -117,20 +117,32 @@ def test_the_last_run_of_nuts_alone_is_also_searched_for_modes(monkeypatch):
     assert bc.fit(MODEL, study(0), chains=2, seed=1, **QUIET).settings.jumps
 
 
-def test_by_default_a_run_that_fails_is_repeated_with_more_care():
-    fit = bc.fit(MODEL, study(0), target_accept=0.3, seed=1, **QUIET)
-    assert fit.settings.target_accept > 0.3
-
-
 def test_sound_draws_that_are_too_few_are_kept_and_added_to():
     first = bc.fit(MODEL, study(0), draws=100, target_accept=0.99, seed=1, **QUIET)
     sampler = sampling.Sampler(first.hierarchy, first.scorer.program, cores=None, **QUIET)
     beyond_reach = Standard(1.01, 10_000, 0.5)
-    longer = converging.Converging(sampler, first.settings, beyond_reach, expects_modes=False).fit()
-    assert (longer.settings.draws, longer.is_partial) == (800, False)
+    options = {"expects_modes": False, "tune_with_jumps": 100}
+    longer = converging.Converging(sampler, first.settings, beyond_reach, **options).fit()
+    assert (longer.settings.draws, longer.settings.runs, longer.is_partial) == (800, 4, False)
     means = longer.idata["posterior"]["coefficient"]
     np.testing.assert_array_equal(means[:, :100], first.idata["posterior"]["coefficient"])
     assert len(np.unique(means)) > 2800
+
+
+def test_a_saved_fit_knows_the_options_that_repeat_it(tmp_path):
+    fit = bc.fit(MODEL, study(0), target_accept=0.3, chains=2, seed=1, **QUIET)
+    fit.save(tmp_path / "fit.nc")
+    again = bc.fit(MODEL, study(0), **bc.load(tmp_path / "fit.nc").options, **QUIET)
+    assert fit.settings.target_accept > 0.3, "a run that diverges is repeated with smaller steps"
+    np.testing.assert_array_equal(again.draws.coefficient, fit.draws.coefficient)
+
+
+def test_ctrl_c_early_in_a_later_run_keeps_the_finished_one(fake_fit, monkeypatch):
+    finished, begun = fake_fit(MODEL, study(0), draws=100), fake_fit(MODEL, study(0), draws=6)
+    begun.settings = finished.settings
+    monkeypatch.setattr(converging.Converging, "_runs", lambda _: iter([finished, begun]))
+    kept = bc.fit(MODEL, study(0), **QUIET)
+    assert (len(kept.draws), kept.is_partial) == (200, True)
 
 
 def test_ctrl_c_keeps_the_draws_so_far(monkeypatch, tmp_path):
@@ -188,8 +200,8 @@ def test_jumps_on_a_studys_threads_are_repeatable_and_can_be_stopped(monkeypatch
     ("options", "message"),
     [
         ({"draws": 10**8}, "GB of memory"),
-        ({"draws": 0}, "at least 1"),
-        ({"seed": -1}, "at least 0"),
+        ({"draws": 0}, "1 or more"),
+        ({"seed": -1}, "0 or more"),
     ],
 )
 def test_impossible_settings_are_refused(options, message):

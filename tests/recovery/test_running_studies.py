@@ -69,6 +69,21 @@ def test_another_studys_folder_is_refused_and_left_alone(sampler, tmp_path):
         recover(out=tmp_path)
 
 
+def test_a_folder_notices_an_edit_to_a_models_constant(sampler, tmp_path):
+    class Mine(bc.RL):
+        gain = 1
+
+        def rl_values(self, state, observation, p):
+            return self.gain * super().rl_values(state, observation, p)
+
+    model = Mine(learning_rate=bc.free(pooled=True), inverse_temperature=5, lapse=0)
+    options = {"simulator": MODEL, "n_subjects": 2, "n_studies": 1, "seed": 1, "out": tmp_path}
+    bc.calibrate(model, TASK, **options)
+    Mine.gain = 2
+    with pytest.raises(bc.InputError, match="another study"):
+        bc.calibrate(model, TASK, **options)
+
+
 def test_a_fit_copied_from_another_study_is_not_used(sampler, tmp_path):
     mine, _ = (recover(out=tmp_path / str(seed), seed=seed, n_studies=1) for seed in (1, 2))
     shutil.copytree(tmp_path / "2/study-fits", tmp_path / "1/study-fits", dirs_exist_ok=True)

@@ -192,6 +192,16 @@ def test_written_trials_read_back_the_same_and_still_labelled(model, task, tmp_p
         bc.write_trials(data, tmp_path)
 
 
+def test_labels_that_a_spreadsheet_would_run_are_guarded_and_read_back(tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    labels = {"action": ["+", "-", "+", "-"], "stimulus": ["-x", "=1+1", "'+", "'-1"]}
+    data = bc.read_trials(pd.DataFrame(labels).assign(subject="@a", reward=1), actions=["+", "-"])
+    again = bc.read_trials(**bc.write_trials(data, "~/study"))
+    assert ",'=1+1," in (tmp_path / "study" / "trials.csv").read_text()
+    pd.testing.assert_frame_equal(again.frame, data.frame)
+
+
 class WinStay(bc.Model):
     parameters = {"strength": bc.Parameter("log")}
 
