@@ -35,8 +35,7 @@ def fit(args: Namespace) -> None:
     for job in plan(models, paths, data, args):
         result = run(job, data, args)
         print(f"\n{result}\n")
-        if has_formula(result.model):
-            print(f"Contrasts:\n{TABLES['contrasts'](result).round(3).to_string()}\n")
+        _show_contrasts(job.name, result)
         print(with_flags(str(result.diagnose())))
     print(f"\nFor a page with plots: bayescat report {typed(args.out)}")
 
@@ -61,6 +60,8 @@ def fit_and_rank(
     write_csv(table, ranking)
     print(f"\nRanking by {ic.upper()} of {' and '.join(parts)}, best first:")
     print(table[SHOWN].rename_axis(None).round(2).to_string(), end="\n\n")
+    for name, result in fits.items():
+        _show_contrasts(name, result)
     if doubtful := [name for name, result in fits.items() if not result.converged]:
         message = f"{listed(doubtful)} did not converge, so the ranking cannot be trusted yet."
         warnings.warn(f"{message} The report says what to do.", ConvergenceWarning, stacklevel=1)
@@ -87,9 +88,15 @@ def report(args: Namespace) -> None:
     print(f"Wrote {page}.")
 
 
+def _show_contrasts(name: str, result: bc.Fit) -> None:
+    if has_formula(result.model):
+        table = TABLES["contrasts"](result).round(3).to_string()
+        print(f"Contrasts of {name}, on the natural scale with 95% intervals:\n{table}\n")
+
+
 def _inputs(args: Namespace) -> tuple[Trials, dict[str, Model]]:
     models, data = make_models(args.models, args.set), read(args)
-    print(data.describe(), end="\n\n")
+    print(with_flags(data.describe()), end="\n\n")
     return data, models
 
 

@@ -87,7 +87,7 @@ def run(job: Job, data: Trials, args: Namespace) -> Fit:
         # An earlier fit's tables must not outlive it, and one that is open cannot be removed.
         for kind in TABLES:
             job.table(kind).unlink(missing_ok=True)
-        print(f"Fitting {job.name}. Compiling comes first; Ctrl-C keeps the draws so far.")
+        print(f"Starting {job.name}. Ctrl-C keeps the draws so far.")
         fit = bc.fit(job.model, data, **given(args, *SAMPLING, "seed", "cores", "progress"))
         if fit.is_partial:
             names = (f"{job.path.stem}.partial-{number}.nc" for number in count(1))

@@ -25,6 +25,9 @@ _PHRASES = {
     "accept_closest=True": "--accept-closest",
     "data.exclude(subjects=[...])": "--exclude-subjects ID ...",
     "as in {'action': 'key'}": "as in action=key",
+    "or a Series whose index is named after a column of the trials, such as subject. In a "
+    "simulation, groups": "or a Population. Groups",
+    "bc.Population(": "Population(",
     "Pass rt= ": "Give --columns rt=NAME with ",
     "Pass by= ": "Give --exclusions-by ",
 }
@@ -55,4 +58,6 @@ def _as_flag(option: re.Match[str]) -> str:
 
 
 def _word(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_word, value))
     return "..." if value is ... else "" if value is None else typed(value)

@@ -19,6 +19,7 @@ from bayescat.data.cells import name_key
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Hierarchy
 from bayescat.models import Model
+from bayescat.models.base import unknown_parameter
 from bayescat.models.scoring import Scorer
 
 
@@ -57,7 +58,7 @@ def values_by_model(
         labels = [target] if target else list(names)
         if not (takers := [label for label in labels if name in names[label]]):
             known = dict.fromkeys(known for label in labels for known in names[label])
-            raise unknown_name(f"For {', '.join(labels)}, {flag} does not take", name, known)
+            raise unknown_parameter(f"For {', '.join(labels)}, {flag} does not take", name, known)
         for label in takers:
             chosen[label][name] = value(text)
     return chosen
@@ -68,6 +69,7 @@ def try_on(data: Trials, models: dict[str, Model]) -> dict[str, Scorer]:
     scorers = {}
     for label, model in models.items():
         with _blaming(label, type(model)):
+            model.check_estimable(data)
             scorers[label] = Scorer(model, data, Hierarchy(model, data).slots)
             _ = scorers[label].program
     return scorers

@@ -95,7 +95,13 @@ def _recover(parser: ArgumentParser) -> None:
     add("--design", **MANY, metavar="NAME=VALUE", help="the task's options, as in n_trials=80")
     add("--n-subjects", type=_whole(1), metavar="N", help="subjects in each study")
     add("--n-studies", "--studies", type=_whole(1), metavar="N", help="studies to simulate and fit")
-    add("--truth", **MANY, metavar="NAME=VALUE", help="a number, or Population(MEDIAN, SD)")
+    effect = 'for an effect, "decay=Population({control: 0.1, patient: 0.2}, 0.7, by=group)"'
+    add(
+        "--truth",
+        **MANY,
+        metavar="NAME=VALUE",
+        help=f"a number, or Population(MEDIAN, SD); {effect}",
+    )
     _reward_rule(add)
     _criterion(parser)
     _reading(parser)

@@ -5,6 +5,7 @@ from os.path import isfile
 from pathlib import Path
 from typing import Any
 
+from bayescat.cli.hints import with_flags
 from bayescat.cli.words import given, given_lists, items, pairs
 from bayescat.data import Trials, read_trials
 from bayescat.errors import InputError
@@ -13,14 +14,14 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".pq")
 
 
 def check(args: Namespace) -> None:
-    print(read(args).describe())
+    print(with_flags(read(args).describe()))
 
 
 def read(args: Namespace) -> Trials:
     """The trials that the flags name, less any exclusions."""
     trials = read_trials(
         args.trials,
-        columns={ours: theirs or None for ours, theirs in pairs(args.columns, "--columns").items()},
+        columns={ours: _names(text) for ours, text in pairs(args.columns, "--columns").items()},
         features=args.features and feature_sources(args.features),
         scale_features=args.scale_features,
         only={name: items([text]) for name, text in pairs(args.only, "--only").items()},
@@ -33,6 +34,11 @@ def read(args: Namespace) -> Trials:
     if limits:
         return trials.exclude(**limits, by=args.exclusions_by)
     return trials
+
+
+def _names(text: str) -> Any:
+    """A column's name, which may hold a comma; or its names in several tables."""
+    return [text, *items([text])] if "," in text else text or None
 
 
 def feature_sources(words: list[str]) -> Any:

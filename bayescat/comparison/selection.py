@@ -19,6 +19,7 @@ from bayescat.display import shown_whole
 from bayescat.errors import InputError
 from bayescat.inference.result import Fit
 
+SURE = 0.95
 _FEWEST_EFFECTIVE_DRAWS = 10
 
 
@@ -132,9 +133,26 @@ def select_models(
             notes.append(f"{quoted(name)}: the sampling did not converge, or was cut short.")
 
     table, attribution, p_same = _select(log_evidence, None if by is None else people[by])
+    if by is None and len(models) > 2 and table["protected_exceedance"].max() >= SURE:
+        (first, second), chance = two_most_common(log_evidence, table)
+        if chance < SURE:
+            notes.append(
+                f"That {quoted(first)} is more common than {quoted(second)} is not established: "
+                f"between those two alone, its protected exceedance probability is {chance:.2f}."
+            )
     return ModelSelection(
         table, log_evidence, mc_error, attribution, p_same, coverage.parts, tuple(notes)
     )
+
+
+def two_most_common(log_evidence: pd.DataFrame, table: pd.DataFrame) -> tuple[list[str], float]:
+    """Their names, and the first one's protected exceedance against the second alone.
+
+    One poor model takes the omnibus risk to 0, which then protects no comparison among the rest.
+    """
+    names = table.index[:2].tolist()
+    pair = Frequencies.fit(log_evidence[names].to_numpy()).table()
+    return names, float(np.ravel(pair["protected_exceedance"])[0])
 
 
 def _require_whole_subjects(models: dict[str, Fit | Score]) -> None:

@@ -80,7 +80,7 @@ def describe(trials: "Trials") -> str:
     lines = [trials.source, *(f"  {name:<10} {fact}" for name, fact in facts.items() if fact)]
     used = {*TRIAL_COLUMNS, *(trials.features.all_names if trials.features else ())}
     others = [name for name in frame if name not in used]
-    columns = [f"{quoted(name)}: {_values(frame[name])}" for name in others[:MAX_COLUMNS_SHOWN]]
+    columns = [f"{quoted(name)}: {_column(frame, name)}" for name in others[:MAX_COLUMNS_SHOWN]]
     if len(others) > MAX_COLUMNS_SHOWN:
         columns.append(f"and {len(others) - MAX_COLUMNS_SHOWN:,} more")
     excluded = [
@@ -103,6 +103,16 @@ def describe(trials: "Trials") -> str:
 def _span(values: np.ndarray | pd.Series) -> str:
     low, high = values.min(), values.max()
     return f"{low:,g}" if low == high else f"{low:,g} to {high:,g}"
+
+
+def _column(frame: pd.DataFrame, name: str) -> str:
+    """With the size of each group, where the column sorts subjects into a few."""
+    n_values, people = frame[name].nunique(), frame["subject"].nunique()
+    if 1 < n_values <= min(6, people / 2) and not frame[name].hasnans:
+        sizes = frame["subject"].groupby(frame[name].to_numpy(), sort=False).nunique()
+        if sizes.sum() == people:
+            return ", ".join(f"{quoted(x)} ({counted(n, 'subject')})" for x, n in sizes.items())
+    return _values(frame[name])
 
 
 def _values(column: pd.Series) -> str:

@@ -3,7 +3,9 @@
 import io
 import re
 from collections.abc import Iterable, Sequence
+from glob import glob
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -13,7 +15,7 @@ import charset_normalizer
 import pandas as pd
 
 from bayescat.data.cells import name_key
-from bayescat.data.labels import listed
+from bayescat.data.labels import listed, natural_sort
 from bayescat.errors import InputError
 
 SEPARATORS = ",;\t|"
@@ -22,6 +24,15 @@ MAX_TITLE_ROWS = 100
 SAVE_AGAIN = "Save it as CSV UTF-8, xlsx or Parquet."
 # The apostrophe that keeps a spreadsheet from running a cell such as +, in files that we wrote.
 _GUARD = r"'(?='*\s*[=+@-](?![\d.]+$))"
+
+
+def files_named(name: str | PathLike[str]) -> list[Path]:
+    """The file, or those that match a pattern, which Python and Windows's shells do not expand."""
+    path = Path(name).expanduser()
+    if path.is_dir() and path.suffix.lower() not in (".parquet", ".pq"):
+        raise InputError(f"{path} is a folder. Name its files, as in {str(path / '*.csv')!r}.")
+    matches = [] if path.exists() else natural_sort(glob(str(path)))
+    return [*map(Path, matches)] or [path]
 
 
 def read_parquet(path: Path) -> pd.DataFrame:

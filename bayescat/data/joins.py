@@ -12,6 +12,10 @@ from bayescat.errors import InputError
 
 # A subject with this many trials and no look at all was not tracked, or is spelled differently.
 MIN_TRIALS_TO_EXPECT_GAZE = 20
+_LOST_ZEROS = (
+    "Ids are matched as text, so 007 is not 7. Excel drops the zeros unless the column's format is "
+    "Text, and pandas unless it reads with dtype=str. Spell the ids alike in both tables."
+)
 
 
 def join_subjects(subjects: Table, trials: Table, frame: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -26,12 +30,13 @@ def join_subjects(subjects: Table, trials: Table, frame: pd.DataFrame) -> tuple[
     rows = rows_of(frame, ids, keys)
     unused = _names(ids.drop(index=rows[rows >= 0]))
     if (rows < 0).any():
+        absent = _names(frame.loc[rows < 0, keys])
+        lost_zeros = {name.lstrip("0") for name in absent} & {name.lstrip("0") for name in unused}
         raise InputError(
-            f"{trials.where(int(np.argmax(rows < 0)))}: {' / '.join(keys)} "
-            f"{listed(_names(frame.loc[rows < 0, keys]))} is not in {subjects.name}"
-            + (f", where {listed(unused)} has no trials" if unused else "")
-            + ". Add a row for it, or spell the ids alike in both tables. (pandas turns 007 into "
-            "7, unless it reads with dtype=str.)"
+            f"{trials.where(int(np.argmax(rows < 0)))}: {' / '.join(keys)} {listed(absent)} is not "
+            f"in {subjects.name}"
+            + (f", where {listed(unused)} has no trials. " if unused else ". ")
+            + (_LOST_ZEROS if lost_zeros else "Add a row for it, or spell the ids alike in both.")
         )
     added = {}
     for name in subjects.cells.columns.difference([*keys, "session"], sort=False):

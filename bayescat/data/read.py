@@ -1,5 +1,6 @@
 """Reading trials. Input is checked here, once, and trusted from then on."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from bayescat.data.numbering import read_positions
 from bayescat.data.read_features import read_features
 from bayescat.data.responses import read_responses, settled_attrs
 from bayescat.data.rewards import numbers_or_words
-from bayescat.data.screens import chosen_rows, other_screens
+from bayescat.data.screens import chosen_rows, other_screens, practice_rows
 from bayescat.data.table import Columns, Source, Table, read_table
 from bayescat.data.timeline import block_codes
 from bayescat.data.trials import Trials
@@ -47,13 +48,13 @@ def read_trials(
     Parameters
     ----------
     source
-        A DataFrame, or the path of a CSV, xlsx or Parquet file, or a list of paths. It needs the
-        columns ``subject``, ``action`` and ``reward``, and may have ``session``, ``block``,
-        ``trial``, ``stimulus``, ``correct_action``, ``set_size``, ``scored`` and ``gaze_valid``.
-        Other columns are kept.
+        A DataFrame; or the path of a CSV, xlsx or Parquet file, a pattern such as ``"raw/*.csv"``,
+        or a list of those. It needs the columns ``subject``, ``action`` and ``reward``, and may
+        have ``session``, ``block``, ``trial``, ``stimulus``, ``correct_action``, ``set_size``,
+        ``scored`` and ``gaze_valid``. Other columns are kept.
     columns
-        The table's name for any of ours, as in ``{"action": "key"}``. ``"file"`` stands for each
-        file's name, and None sets a column aside.
+        The table's name for any of ours, as in ``{"action": "key"}``. A list gives the names
+        in several tables, ``"file"`` stands for each file's name, and None sets a column aside.
     features
         A list of the trials' columns, or a table with a ``stimulus`` column, or a dict of those
         by level.
@@ -89,16 +90,17 @@ def read_trials(
     table = read_table(source, "trials", NEEDED, OPTIONAL, columns, strict=True)
     if not len(table):
         raise InputError(f"{table.name} has no rows. Check that it is the right table.")
-    notes = list(table.notes)
+    notes, columns = list(table.notes), table.names | columns
     table, gaps = _trial_rows(table, only, gaps, notes)
-    notes.append(unmatched := unmatched_misses(table, missing))
+    doubts = [unmatched_misses(table, missing), "" if only else practice_rows(table)]
+    notes += doubts
     try:
         frame, labels = read_responses(table, actions, missing, reward_range, high_above, notes)
-    except InputError as error:  # a mistyped code may be its cause
-        raise InputError(f"{error} {unmatched}".strip()) from None
-    frame = pd.concat([_ids(table, frame["action"].notna(), notes), frame], axis=1)
-    block = block_codes(frame)
-    number, frame["trial"], note = read_positions(table, block, gaps)
+        frame = pd.concat([_ids(table, frame["action"].notna(), notes), frame], axis=1)
+        block = block_codes(frame)
+        number, frame["trial"], note = read_positions(table, block, gaps)
+    except InputError as error:  # either doubt may be its cause
+        raise InputError(" ".join([str(error), *filter(None, doubts)])) from None
     notes.append(note)
     frame["scored"] = _flags(table, "scored", frame["action"].notna().to_numpy())
     if fixations is not None or "gaze_valid" in table:
@@ -106,6 +108,9 @@ def read_trials(
     if features is not None:
         features, frame, note = read_features(table, frame, features, columns, scale_features)
         notes.append(note)
+    if "stimulus" not in frame:
+        hint = _hint(table, "stimulus", "^stim|image|picture|^cue|^item", "there were several")
+        notes.append(f"There is no stimulus column, so the task is taken for a bandit.{hint}")
     frame["set_size"] = _set_sizes(table, frame, block)
     frame = _with_other_columns(table, frame)
     if subjects is not None:
@@ -172,17 +177,16 @@ def _ids(table: Table, answered: pd.Series, notes: list[str]) -> pd.DataFrame:
         if len(alike := sorted(labels[plain.duplicated(keep=False)])):
             notes.append(f"The {name} ids {listed(alike)} differ as typed, so are distinct.")
     if "block" not in table:
-        hints = [name for name in table.cells if "block" in name_key(name)]
-        notes.append(
-            "There is no block column, so learning runs on through each "
-            f"{'session' if 'session' in table else 'subject'}."
-            + (
-                f" If it starts afresh, pass columns={{'block': {quoted(hints[0])}}}."
-                if hints
-                else ""
-            )
-        )
+        run = "session" if "session" in table else "subject"
+        hint = _hint(table, "block", "block|run$", "it starts afresh")
+        notes.append(f"There is no block column, so learning runs on through each {run}.{hint}")
     return pd.DataFrame({"block": "1", **ids})
+
+
+def _hint(table: Table, role: str, pattern: str, case: str) -> str:
+    """How to use the first column whose name suggests this role."""
+    likely = [name for name in table.cells if re.search(pattern, name_key(name))]
+    return f" If {case}, pass columns={{{role!r}: {quoted(likely[0])}}}." if likely else ""
 
 
 def _flags(table: Table, column: str, answered: np.ndarray) -> np.ndarray:

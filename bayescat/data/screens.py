@@ -1,5 +1,6 @@
 """Which rows are trials: experiment software also writes a row for each other screen."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.cells import NO_NUMBER, as_labels
-from bayescat.data.labels import listed, quoted
+from bayescat.data.labels import counted, listed, quoted
 from bayescat.data.table import Table
 from bayescat.errors import InputError
+
+_STAGE_COLUMNS = "phase|stage|part$|type|task|block|condition|procedure|running"
+_PRACTICE, _MOST_STAGES = "prac|warm.?up|übung", 20
 
 
 def chosen_rows(table: Table, only: Mapping[str, Any]) -> np.ndarray:
@@ -53,6 +57,22 @@ def other_screens(table: Table) -> np.ndarray:
         key=table.text("action"),
     )
     return idle_screen.to_numpy()
+
+
+def practice_rows(table: Table) -> str:
+    """A note on rows that a column calls practice, which are read like any other."""
+    for name in table.cells:
+        if not re.search(_STAGE_COLUMNS, name, re.IGNORECASE):
+            continue
+        labels = pd.Series((text := table.text(name)).dropna().unique(), dtype="str")
+        is_practice = labels.str.contains(_PRACTICE, case=False)
+        if is_practice.any() and not is_practice.all() and len(labels) <= _MOST_STAGES:
+            return (
+                f"Column {quoted(name)} has {listed(labels[is_practice])} in "
+                f"{counted(text.isin(labels[is_practice]).sum(), 'row')}. To leave those out, pass "
+                f"only={{{name!r}: {labels[~is_practice].tolist()}}}."
+            )
+    return ""
 
 
 def is_jspsych(table: Table) -> bool:

@@ -1,8 +1,9 @@
 """A user's table, with our names for its columns and a way to point at any row."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,18 @@ import pandas as pd
 
 from bayescat.data import formats
 from bayescat.data.cells import as_numbers, as_text, name_key
-from bayescat.data.labels import listed, quoted
+from bayescat.data.labels import as_list, listed, quoted
 from bayescat.errors import InputError
 
 type Source = pd.DataFrame | str | PathLike[str] | Sequence[str | PathLike[str]]
-type Columns = Mapping[str, str | None]
+type Columns = Mapping[str, str | Sequence[str] | None]
 
-# hBayesDM's names, and PsychoPy's for the subject.
-ALIASES = {"subject": ("subjID", "participant"), "action": ("choice",), "reward": ("outcome",)}
+# hBayesDM's names, and PsychoPy's and BIDS's for the subject.
+ALIASES = {
+    "subject": ("subjID", "participant", "participant_id", "subject_id"),
+    "action": ("choice",),
+    "reward": ("outcome",),
+}
 FILE_NAME = "file"
 
 
@@ -35,6 +40,7 @@ class Table:
     lines: pd.Index
     decimal: str = "."
     notes: tuple[str, ...] = ()
+    names: dict[str, str] = field(default_factory=dict)  # the file's, for each of ours
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -133,15 +139,22 @@ def read_table(
     if not paths or not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError(f"{name} must be a DataFrame, a path, or a list of one or more paths.")
     ours = [*needed, *optional]
-    theirs = [alias for role in ours for alias in (*ALIASES.get(role, ()), columns.get(role))]
-    expected = {name_key(column) for column in (*ours, *theirs) if column}
+    given = [name for role in ours for name in as_list(columns.get(role))]
+    expected = set(map(name_key, chain(given, *map(_usual_names, ours))))
     tables = []
-    for path in paths:
-        table = _from_file(Path(path).expanduser(), expected)
-        if FILE_NAME in map(columns.get, ours) and FILE_NAME not in table:
+    by_file = [role for role in ours if FILE_NAME in as_list(columns.get(role))]
+    for path in chain.from_iterable(map(formats.files_named, paths)):
+        table = _from_file(path, expected)
+        # Beside trials that are named by file, one table of all subjects has its own column.
+        lacking = [r for r in by_file if strict or not any(map(table.find, _usual_names(r)))]
+        if lacking and FILE_NAME not in table:
             table = replace(table, cells=table.cells.assign(file=Path(table.name).stem))
         tables.append(_with_our_names(table, needed, optional, columns, strict))
     return tables[0] if len(tables) == 1 else _stacked(tables, ours)
+
+
+def _usual_names(role: str) -> tuple[str, ...]:
+    return role, *ALIASES.get(role, ())
 
 
 def _from_frame(frame: pd.DataFrame, name: str) -> Table:
@@ -204,18 +217,20 @@ def _with_our_names(
 ) -> Table:
     sources, notes = {}, []
     for role in (*needed, *optional):
-        wanted = columns.get(role, role)
-        if strict and wanted and role in columns:
-            table.column(wanted, f"to use as the {role}")
-        names = () if wanted is None else (wanted, role, *ALIASES.get(role, ()))
+        wanted = as_list(columns.get(role, role))
+        if strict and wanted and role in columns and not any(map(table.find, wanted)):
+            table.column(wanted[0], f"to use as the {role}")
+        names = (*wanted, *_usual_names(role)) if wanted else ()
         if found := next(filter(None, map(table.find, names)), None):
             sources[role] = found
             if name_key(found) != name_key(role):
                 notes.append(f"Column {quoted(found)} is the {role}.")
     if lacking := [role for role in needed if role not in sources]:
-        mapping = ", ".join(f"{role!r}: ..." for role in lacking)
-        per_file = " (or 'file' for each file's name)" * ("subject" in lacking)
-        unused = [role for role in optional if role not in sources]
+        # The name that another table has for it must stay in the list.
+        known = {role: "".join(f"{x!r}, " for x in as_list(columns.get(role))) for role in lacking}
+        mapping = ", ".join(f"{k!r}: [{x}...]" if x else f"{k!r}: ..." for k, x in known.items())
+        per_file = " (or 'file' for each file's name)" * (strict and "subject" in lacking)
+        unused = [role for role in optional if strict and role not in sources]
         raise InputError(
             f"{table.name} has no {' or '.join(lacking)} column; it has {listed(table.cells, 30)}. "
             f"Rename yours, or name them with columns={{{mapping}}}{per_file}."
@@ -227,7 +242,7 @@ def _with_our_names(
     ours = table.cells[list(sources.values())].set_axis(list(sources), axis=1)
     cells = pd.concat([ours, others], axis=1)
     cells.attrs = table.cells.attrs
-    return _checked(replace(table, cells=cells, notes=tuple(notes)))
+    return _checked(replace(table, cells=cells, notes=tuple(notes), names=sources))
 
 
 def _stacked(tables: list[Table], ours: list[str]) -> Table:

@@ -68,7 +68,14 @@ def predictor_table(data: Trials, columns: list[str]) -> pd.DataFrame:
     """The subject and these columns for each row. A miss's gaps take a neighbour's value."""
     frame = data.frame
     if unknown := [name for name in columns if name not in frame]:
-        raise unknown_name(f"{data.source} has no column", unknown[0], frame.columns)
+        error = unknown_name(f"{data.source} has no column", unknown[0], frame.columns)
+        spaced = [
+            name for name in frame if unknown[0].lower() in name.lower().split() and " " in name
+        ]
+        hint = (
+            f" In a formula, write '~ `{spaced[0]}`', with those single quotes." if spaced else ""
+        )
+        raise InputError(f"{error}{hint}")
     table = frame[list(dict.fromkeys(["subject", *columns]))].reset_index(drop=True)
     is_missed = frame["action"].isna().to_numpy()
     if table[is_missed].isna().any(axis=None):

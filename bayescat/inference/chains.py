@@ -10,7 +10,8 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 from pymc.step_methods.hmc.quadpotential import QuadPotentialDiag
-from rich.progress import Progress
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from bayescat.hierarchy import Draws
 from bayescat.inference.centring import Centring
@@ -56,8 +57,11 @@ def sample_with_jumps(
     sampler: Sampler, settings: Settings, is_enough: Callable[[Draws, xr.Dataset], bool]
 ) -> tuple[Draws, xr.Dataset]:
     """Go on from the sampler's last run, in rounds until there is enough or Ctrl-C is pressed."""
-    bar = Progress(*Progress.get_default_columns(), disable=not sampler.progress)
-    task = bar.add_task("Sampling, with jumps", total=settings.chains * settings.tune)
+    # The run's length is not known in advance, so there is no share done to show.
+    count = TextColumn("{task.completed:,.0f} draws with jumps between modes, {task.description}")
+    columns = SpinnerColumn(), TimeElapsedColumn(), count
+    bar = Progress(*columns, console=Console(stderr=True), disable=not sampler.progress)
+    task = bar.add_task("warming up", total=None)
     is_over = Event()
 
     def advance(chain: Chain, n_draws: int, is_warm_up: bool) -> None:
@@ -75,9 +79,9 @@ def sample_with_jumps(
         chains = _chains(sampler, settings, spare if sampler.threads > 1 else None)
         try:
             list(pool.map(advance, chains, repeat(settings.tune), repeat(True)))
+            bar.update(task, completed=0, description="until it converges")
             for done in range(0, settings.draws, _ROUND):
                 more = min(_ROUND, settings.draws - done)
-                bar.update(task, total=settings.chains * (settings.tune + done + more))
                 list(pool.map(advance, chains, repeat(more), repeat(False)))
                 if is_enough(*_gather(chains)):
                     break

@@ -34,7 +34,8 @@ class Contrasts:
         table = table.assign(p_positive=(self.values > 0).mean(axis=0), sd=summary["sd"])
         if self.units_per_sd:
             table["mean_per_unit"] = table["mean"] / self.units_per_sd
-        return table
+        template = "({}) minus ({})" if table["first"].str.contains(" - ").any() else "{} minus {}"
+        return table.assign(contrast=[*map(template.format, table["second"], table["first"])])
 
     def sensitivity(self, log_prior: np.ndarray, log_likelihood: np.ndarray) -> pd.DataFrame:
         def group(values: np.ndarray) -> xr.Dataset:

@@ -17,7 +17,7 @@ from bayescat.inference.statistics import Convergence, Standard
 
 MOST_DRAWS = 5000
 _MOST_RUNS_ALONE, _MOST_RUNS_WITH_JUMPS = 4, 3
-_FEWEST_STEPS_FOR_JUMPS = 10_000  # with fewer, NUTS alone is as quick
+_FEWEST_STEPS_FOR_JUMPS = 10_000  # with fewer, Python's share of a jump makes it the slow remedy
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Converging:
     Attributes
     ----------
     expects_modes
-        Real subjects often have several modes, so jumps are then tried early. Learners who were
-        simulated seldom do, and for them more of NUTS alone is the quicker remedy.
+        Real subjects often have several modes, so jumps then come first in a large study, and are
+        the last resort in a small one. Simulated learners get them only if a mode shows.
     n_scores
         The log-likelihoods that each draw will keep, which count towards the limit on memory.
     """
@@ -55,9 +55,8 @@ class Converging:
         return result
 
     def _runs(self) -> Iterator[Fit]:
-        is_large = len(self.sampler.program.data.observed) >= _FEWEST_STEPS_FOR_JUMPS
-        if self.expects_modes and is_large and jumps_suit(self.sampler.hierarchy):
-            # A rough run, only to learn the jumps from.
+        if self._prefers_jumps and jumps_suit(self.sampler.hierarchy):
+            self.sampler.say("A rough run comes first, to learn where each subject's modes are.")
             survey = replace(self.usual, tune=100, draws=200, chains=max(4, self.usual.chains))
             if self._nuts(survey, deepest_tree=5).is_partial:
                 raise KeyboardInterrupt
@@ -65,20 +64,28 @@ class Converging:
         return self._runs_alone()
 
     def _runs_alone(self) -> Iterator[Fit]:
+        standard, has_effects = self.standard, bool(self.sampler.hierarchy.effects)
         yield (result := self._nuts(self.usual))
         for runs_left in reversed(range(_MOST_RUNS_ALONE)):
             settings, found = result.settings, result.convergence
-            if self._needs_jumps(found):
-                yield from self._runs_with_jumps(self._with_more_care(settings, found))
-                return
-            if self.standard.is_met_by(found) or not runs_left:
-                return
-            if found.divergent >= self.standard.most_divergent:
+            if self._prefers_jumps and has_effects and found.ess.min() < standard.lowest_ess / 2:
+                break
+            if found.divergent >= standard.most_divergent and runs_left:
+                self._announce(found, "Sampling again, with smaller steps")
                 yield (result := self._nuts(self._with_more_care(settings, found)))
-            elif 2 * settings.draws <= self._most_draws():
+            elif found.torn or self._has_missed_a_mode():
+                break
+            elif standard.is_met_by(found):
+                return
+            elif runs_left and 2 * settings.draws <= self._most_draws():
+                self._announce(found, "Doubling the draws")
                 yield (result := self._lengthened(result))
+            elif self.expects_modes and has_effects:
+                break
             else:
                 return
+        self._announce(found, "Sampling again, with jumps between each subject's modes")
+        yield from self._runs_with_jumps(self._with_more_care(settings, found))
 
     def _runs_with_jumps(self, settings: Settings) -> Iterator[Fit]:
         """A run that gives up leaves better draws for the next one to learn its jumps from."""
@@ -93,6 +100,7 @@ class Converging:
             yield (result := self._jumping(settings, may_give_up=runs_left > 0))
             if self.standard.is_met_by(result.convergence) or result.settings == settings:
                 return
+            self._announce(result.convergence, "Sampling again, with better jumps")
             settings = self._with_more_care(settings, result.convergence)
 
     def _nuts(self, settings: Settings, deepest_tree: int = 10) -> Fit:
@@ -130,14 +138,21 @@ class Converging:
         length = settings.draws if self.sampler.stop.is_set() else statistics.sizes["draw"]
         return Fit(hierarchy, draws, statistics, replace(settings, draws=length))
 
-    def _needs_jumps(self, found: Convergence) -> bool:
-        """Whether NUTS alone was slow, was torn on a subject, or never reached their best mode."""
+    @property
+    def _prefers_jumps(self) -> bool:
+        is_large = len(self.sampler.program.data.observed) >= _FEWEST_STEPS_FOR_JUMPS
+        return self.expects_modes and is_large
+
+    def _has_missed_a_mode(self) -> bool:
         sampler = self.sampler
         if not (sampler.hierarchy.effects and sampler.last):
             return False
-        is_slow = self.expects_modes and found.ess.min() < self.standard.lowest_ess / 2
         likelihoods = SubjectLikelihoods(sampler.hierarchy, sampler.program, None)
-        return bool(is_slow or found.torn or has_missed_a_mode(likelihoods, sampler.last[0]))
+        return has_missed_a_mode(likelihoods, sampler.last[0])
+
+    def _announce(self, found: Convergence, remedy: str) -> None:
+        cause = self.standard.shortfall(found) or "a subject has a better mode than it reached"
+        self.sampler.say(f"That run fell short: {cause}. {remedy}.")
 
     def _with_more_care(self, settings: Settings, found: Convergence) -> Settings:
         has_diverged = found.divergent >= self.standard.most_divergent

@@ -64,6 +64,7 @@ def fit(
         target_accept=TARGET_ACCEPT if target_accept is None else target_accept,
     )
     hierarchy = Hierarchy(model, data)
+    model.check_estimable(data)
     scorer = Scorer(model, data, hierarchy.slots)
     if not (n_scored := int(scorer.scored(scorer.parts).sum())):
         raise InputError(f"{data.source} has no trial to score: all are missed or excluded.")

@@ -49,6 +49,7 @@ def fit_subjects(
         per standard deviation on the link scale.
     """
     hierarchy = Hierarchy(model, data)
+    model.check_estimable(data)
     if method not in ("mle", "map"):
         raise unknown_name("There is no method", method, ["mle", "map"])
     if starts < 1 or not model.free:

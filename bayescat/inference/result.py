@@ -202,8 +202,18 @@ class Fit:
         size = counted(len(self.data.subjects), "subject"), counted(len(self.draws), "draw")
         return f"{self.model.name} fitted to {size[0]}, {size[1]}, {state}"
 
+    def _remarks(self) -> Iterator[str]:
+        """What the summary does not show."""
+        settings = self.model.table()["setting"].drop(list(self.model.free))
+        if len(settings):
+            yield f"Not estimated: {'; '.join(settings.index + ' ' + settings)}."
+        for name, regression in self.hierarchy.regressions.items():
+            if by := next(iter(regression.predictors), None):
+                yield f"{name} is averaged over {by}: see .contrast({name!r}, {by!r})."
+
     def __repr__(self) -> str:
-        return f"{self._heading()}\n{self.summary().round(3).to_string()}"
+        return "\n".join([self._heading(), self.summary().round(3).to_string(), *self._remarks()])
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self._heading())}</p>{self.summary().round(3).to_html()}"
+        remarks = "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
+        return f"<p>{escape(self._heading())}</p>{self.summary().round(3).to_html()}{remarks}"

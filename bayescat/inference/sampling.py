@@ -1,5 +1,6 @@
 """Runs nutpie's NUTS on the hierarchical model."""
 
+import sys
 from contextlib import suppress
 from threading import Event
 from typing import Any
@@ -38,8 +39,13 @@ class Sampler:
         self.hierarchy, self.program = hierarchy, program
         self.cores, self.progress = cores, progress
         self.threads = useful_threads(len(program.data.observed), threads)
+        self.say(f"Fitting {hierarchy.model.name}. A model's first fit compiles for half a minute.")
         self.compiled, self.stop = compile_model(hierarchy, program, self.threads), stop or Event()
         self.last: tuple[Draws, np.ndarray] | None = None  # some draws, and their coordinates
+
+    def say(self, news: str) -> None:
+        if self.progress:
+            print(news, file=sys.stderr, flush=True)
 
     def sample(self, settings: Settings, deepest_tree: int = 10) -> tuple[Draws, xr.Dataset]:
         """Draws, chain after chain, and the sampler's statistics. Ctrl-C returns those so far."""

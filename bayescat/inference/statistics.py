@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
+from bayescat.data.labels import listed
 from bayescat.hierarchy import Draws, Hierarchy
 
 HIGHEST_SUBJECT_R_HAT = 1.1
@@ -71,8 +72,19 @@ class Standard:
     most_divergent: float
 
     def is_met_by(self, found: Convergence) -> bool:
-        has_mixed = found.r_hat.max() <= self.highest_r_hat and found.ess.min() >= self.lowest_ess
-        return bool(has_mixed and not found.torn and found.divergent < self.most_divergent)
+        return not self.shortfall(found)
+
+    def shortfall(self, found: Convergence) -> str:
+        """The first way in which some draws fall short, if they do."""
+        if found.divergent >= self.most_divergent:
+            return f"{found.divergent:.1%} of transitions diverged"
+        if found.torn:
+            return f"the chains disagree about subject {listed(found.torn)}"
+        if (ess := found.ess.min()) < self.lowest_ess:
+            return f"{found.ess.idxmin()} has {int(ess)} of {self.lowest_ess} effective draws"
+        if (r_hat := found.r_hat.max()) > self.highest_r_hat:
+            return f"{found.r_hat.idxmax()} has an R-hat of {r_hat:.3f}"
+        return ""
 
 
 FOR_A_FIT = Standard(1.01, 400, 0.001)

@@ -1,6 +1,6 @@
 """The base of every model: an agent that acts, lets time pass, and learns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
 from types import SimpleNamespace
@@ -79,6 +79,9 @@ class Model[Seen: Observation]:
         """What an action and its reward teach. Skipped on a miss, and without feedback."""
         raise NotImplementedError(f"{self.name} needs an update method.")
 
+    def check_estimable(self, data: Trials) -> None:
+        """Raise an `InputError` if the model runs on these trials, but cannot be fitted to them."""
+
     def __init_subclass__(cls) -> None:
         Model.defined[f"{cls.__module__}.{cls.__qualname__}"] = cls
 
@@ -87,9 +90,8 @@ class Model[Seen: Observation]:
             raise InputError(f"correlated={correlated!r} must be True or False.")
         self.correlated = bool(correlated)
         for name in settings.keys() - self.parameters.keys() - self.options.keys():
-            raise unknown_name(
-                f"{self.name} has no parameter", name, [*self.parameters, *self.options]
-            )
+            known = [*self.parameters, *self.options]
+            raise unknown_parameter(f"{self.name} has no parameter", name, known)
         for option, choices in self.options.items():
             if (choice := settings.get(option, choices[0])) not in choices:
                 raise InputError(f"{option}={choice!r} is not one of {choices}.")
@@ -214,6 +216,16 @@ class Model[Seen: Observation]:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(self._heading())}</p>{self.table().to_html()}"
+
+
+def unknown_parameter(complaint: str, name: str, known: Iterable[str]) -> InputError:
+    """Another model's parameter is no misspelling: ``wm_weight`` does not mean ``rl_weight``."""
+    if owners := [cls.__name__ for cls in Model.defined.values() if name in cls.parameters]:
+        return InputError(
+            f"{complaint} {name!r}, which belongs to {', '.join(owners)}. The choices are: "
+            f"{', '.join(known)}."
+        )
+    return unknown_name(complaint, name, known)
 
 
 def check_model(model: Any) -> None:

@@ -4,7 +4,9 @@ from math import inf
 
 import pytensor.tensor as pt
 
+from bayescat.data import Trials
 from bayescat.engine import Tensor
+from bayescat.errors import InputError
 from bayescat.models.base import Changes, Model, State, Values
 from bayescat.models.links import Link
 from bayescat.models.parameters import Parameter, tie
@@ -39,6 +41,13 @@ class SetSizeRLWM(Model):
         "inverse_temperature": Parameter("log", centre=2, default=25),
     }
     needs_binary_rewards = True
+
+    def check_estimable(self, data: Trials) -> None:
+        if "stimulus" not in data.frame and "capacity" in self.free:
+            raise InputError(
+                "SetSizeRLWM needs to know which stimulus each trial showed. Name that column with "
+                "columns={'stimulus': ...}. If the task is really a bandit, fix capacity."
+            )
 
     def initial_state(self, observation: Observation, p: Values) -> Changes:
         # Q and W are held as differences from chance. A row of W decays when it is next needed:

@@ -22,11 +22,15 @@ def recovery_figure(rows: pd.DataFrame, confusion: pd.DataFrame | None, account:
         ends = own[["truth", "mean"]].to_numpy()
         panel.plot(*[[ends.min(), ends.max()]] * 2, color=GREY, linewidth=1)
         panel.locator_params(nbins=5)
-        r = "" if confusion is None else f"\nr = {confusion.loc[name, name]:.2f}"
+        r = "" if confusion is None else _correlation(confusion.loc[name, name])
         panel.set(title=text(name, 30) + r, xlabel="True value", ylabel="Posterior mean")
     if confusion is not None:
         _matrix(panels[-1], confusion, "Correlations", cmap="RdBu", vmin=-1)
     return made
+
+
+def _correlation(r: Any) -> str:
+    return "\nno spread was simulated" if np.isnan(r) else f"\nr = {r:.2f} within groups"
 
 
 def matrices_figure(tables: Mapping[str, pd.DataFrame], account: str) -> Figure:

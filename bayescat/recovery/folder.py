@@ -26,7 +26,7 @@ class Folder:
         elif differences := [k for k, x in json.loads(content).items() if earlier.get(k) != x]:
             raise InputError(
                 f"{path} holds another study, which differs in its {', '.join(differences)}. "
-                "Choose another folder, or repeat the call that made this one."
+                "A study is never overwritten: choose another folder, or delete this one."
             )
         prepare_folder(self.path / FITS)
 

@@ -125,9 +125,18 @@ class Recovery(StudyResult):
     def _tables(self) -> dict[str, pd.DataFrame]:
         tables = {"Generating population (sd on the link scale)": self.population}
         if "subjects" in self.estimates:
-            tables["Subjects"] = self.subjects()
+            title = "Subjects (correlations are within groups, and NaN where the sd above is 0)"
+            tables[title] = self.subjects()
         tables["Group"] = self.group()
-        return tables | ({"Effects": self.effects()} if "effects" in self.estimates else {})
+        if "effects" in self.estimates:
+            effects, title = self.effects(), "Effects, second minus first"
+            if effects["power"].isna().all():
+                title += (
+                    ". None was simulated, so there is no power. State one in the truth, as in "
+                    "Population({'control': 0.4, 'patient': 0.2}, sd=0.7, by='group')"
+                )
+            tables[title] = effects
+        return tables
 
 
 def _accuracy(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:

@@ -6,13 +6,14 @@ import pandas as pd
 
 from bayescat.comparison import ModelSelection
 from bayescat.comparison.coverage import scored_parts
+from bayescat.comparison.selection import SURE, two_most_common
 from bayescat.data.labels import counted
 from bayescat.inference.result import Fit
 from bayescat.reporting.analysis import Analysis, Scores
 from bayescat.reporting.blocks import Text, named
 from bayescat.reporting.tables import by_model
 
-_FEW_SUBJECTS, _SURE, _MANY_TRIALS = 15, 0.95, 0.01
+_FEW_SUBJECTS, _MANY_TRIALS = 15, 0.01
 _GAZE_COMES_FIRST = " It predicts each choice from the real fixations before it."
 
 
@@ -116,10 +117,15 @@ def _people(scores: Scores) -> Iterator[str]:
 
 
 def _most_common(selection: ModelSelection) -> str:
-    chances = selection.table["protected_exceedance"]
-    name, chance = chances.idxmax(), chances.max()
+    (name, rival), against_rival = two_most_common(selection.log_evidence, selection.table)
+    chance = selection.table.loc[name, "protected_exceedance"]
+    if chance >= SURE > against_rival:
+        return (
+            f"Random-effects selection leaves open whether {name} or {rival} is the most common "
+            f"(protected exceedance probability of {name}, between the two: {against_rival:.2f})."
+        )
     size = "above 0.99" if chance > 0.99 else f"{chance:.2f}"
-    found = f"finds {name}" if chance >= _SURE else "leaves open which is"
+    found = f"finds {name}" if chance >= SURE else "leaves open which is"
     doubt = ", with the cautions given below" if selection.notes else ""
     return (
         f"Random-effects selection {found} the most common (protected exceedance probability of "
@@ -134,5 +140,9 @@ def _scope(analysis: Analysis, scores: Scores) -> Iterator[str]:
                 f"Only {named(scores.parts)} is scored here, though {name} also predicts "
                 f"{named(others)}." + _GAZE_COMES_FIRST * ("gaze" in others)
             )
+    if len({fit.model.name for fit in analysis.fits.values()}) < len(analysis.fits):
+        yield "Where one model appears with several formulas, judge an effect by its contrast."
+    if "stimulus" not in analysis.best.data.frame:
+        yield "The trials name no stimuli, so they were modelled as a bandit task."
     if "simulated" in (frame := analysis.best.data.frame) and frame["simulated"].eq(True).any():
         yield "These data are simulated."

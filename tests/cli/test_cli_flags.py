@@ -70,7 +70,7 @@ def test_every_option_of_reading(bayescat, separator):
         high_above=2,
     ).exclude(rt_below=0.2, rt_above=2, misses_above=0.9)
     assert read(parse(line.split())).fingerprint() == expected.fingerprint()
-    assert bayescat(line).strip() == expected.describe()
+    assert bayescat(line).strip() == with_flags(expected.describe())
 
 
 @pytest.mark.parametrize(
@@ -210,3 +210,19 @@ def test_the_flags_of_categories(bayescat, monkeypatch, typed, features):
     bayescat(f"categories {typed} --out e --keys f,j,k --n-trials 5 --tolerance 0.1")
     typed = {"features": features, "out": Path("e"), "keys": ["f", "j", "k"], "n_trials": 5}
     assert calls == [typed | {"tolerance": 0.1, "overwrite": False, "accept_closest": False}]
+
+
+def test_mistakes_of_a_newcomer_lead_to_the_fix(bayescat):
+    table = pd.read_csv("trials.csv").rename(columns={"stimulus": "image", "group": "Dx Group"})
+    table.to_csv("mine.csv", index=False)
+    Path("people.csv").write_text("Nr,age\n1,20\n2,30\n27,40\n28,50\n")
+    assert "pass --columns stimulus=image" in bayescat("check mine.csv")
+    line = "check mine.csv --subjects people.csv"
+    assert "--columns subject=subject,..." in bayescat(line, status=1)
+    assert "'age': 4 numbers" in bayescat(f"{line} --columns subject=subject,Nr")
+    for flags, message in {
+        "set-size-rlwm": "which stimulus each trial showed. Name that column with --columns",
+        "rlwm --set wm_weight=0.5": "'wm_weight', which belongs to SetSizeRLWM",
+        "rl --set 'lapse=~ Dx Group'": "write '~ `Dx Group`'",
+    }.items():
+        assert message in bayescat(f"fit mine.csv --out x --model {flags}", status=1)

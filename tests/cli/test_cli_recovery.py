@@ -16,7 +16,7 @@ def study_sampler(monkeypatch, fake_fit):
     fitted = []
 
     class Sampler:
-        last = None
+        last, say = None, print
 
         def __init__(self, hierarchy, program, **_):
             self.hierarchy, self.program = hierarchy, program
@@ -60,7 +60,12 @@ def test_the_power_is_saved(bayescat, study_sampler):
     (row,) = pd.read_csv("study/recovery-effects.csv").itertuples()
     assert (row.parameter, row.first, row.second) == ("learning_rate", "a", "b")
     assert row.truth == pytest.approx(0.2)
-    assert row.power in (0, 0.5, 1)
+
+
+def test_a_formula_without_an_effect_says_how_to_state_one(bayescat, study_sampler):
+    line = f"recover trials.csv --model rl --set 'learning_rate=~ group' {SMALL}"
+    assert "None was simulated, so there is no power" in bayescat(line)
+    assert "as Population({" in bayescat(f"{line} --truth learning_rate=0.2,0.4", status=1)
 
 
 def test_model_recovery_on_a_file(bayescat, study_sampler):

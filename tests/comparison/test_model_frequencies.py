@@ -4,10 +4,13 @@ from itertools import product
 from math import factorial, prod
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special, stats
 
+from bayescat.comparison import ModelSelection
 from bayescat.comparison.random_effects import Frequencies
+from bayescat.reporting.verdict import _most_common
 
 
 def exact_risk(log_evidence):
@@ -70,3 +73,15 @@ def test_one_model_is_everyones():
     table = Frequencies.fit(np.full((4, 1), -80.0)).table()
     assert table["frequency"] == table["lower"] == 1
     assert table["protected_exceedance"] == pytest.approx(1)
+
+
+def test_a_poor_third_model_does_not_decide_between_two_that_are_alike():
+    rng = np.random.default_rng(0)
+    evidence = pd.DataFrame({"a": rng.normal(0.2, 0.2, 16), "b": 0.0, "poor": -10.0})
+    table = pd.DataFrame(Frequencies.fit(evidence.to_numpy()).table(), evidence.columns)
+    assert table.loc["a", "protected_exceedance"] > 0.95
+    share = np.linspace(0, 1, 2001)[:, None]
+    exact = (share * np.exp(evidence["a"].to_numpy()) + 1 - share).prod(axis=1)
+    assert exact[1000:].sum() / exact.sum() < 0.9
+    selection = ModelSelection(table, evidence, 0 * evidence, evidence, np.nan, ("choice",), ())
+    assert "leaves open whether a or b" in _most_common(selection)

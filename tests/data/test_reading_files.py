@@ -205,9 +205,27 @@ def test_broken_files_are_named(write, name, text, message):
 
 
 def test_a_path_that_is_no_file(tmp_path):
-    for path in tmp_path, tmp_path / "absent.csv":
+    for name in "absent.csv", "*.csv":
         with pytest.raises(InputError, match="could not be opened"):
-            read_trials(path)
+            read_trials(tmp_path / name)
+    with pytest.raises(InputError, match=r"is a folder.*\*\.csv"):
+        read_trials(tmp_path)
+
+
+def test_a_pattern_names_files_and_a_sheet_has_its_own_subject_column(clean, write, tmp_path):
+    for subject, table in clean.groupby("subject"):
+        write(csv(table.drop(columns="subject")), f"{subject}.csv")
+    people = write("Subject ID,age\ns10,31\ns2,20\n", "people.txt")
+    trials = read_trials(tmp_path / "*.csv", columns={"subject": "file"}, subjects=people)
+    assert trials.frame["age"].tolist() == [20] * 6 + [31] * 6
+
+
+def test_advice_on_tables_that_name_a_column_differently_can_be_followed(clean):
+    table, people = clean.rename(columns={"subject": "VP"}), pd.DataFrame({"Nr": ["s2", "s10"]})
+    with pytest.raises(InputError, match=r"columns=\{'subject': \['VP', \.\.\.\]\}"):
+        read_trials(table, columns={"subject": "VP"}, subjects=people)
+    trials = read_trials(table, columns={"subject": ["VP", "Nr"]}, subjects=people.assign(x=[1, 2]))
+    assert trials.frame["x"].tolist() == [1] * 6 + [2] * 6
 
 
 @pytest.mark.parametrize(("separator", "cell"), [("\t", "1,000"), (";", "1.000")])

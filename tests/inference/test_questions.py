@@ -196,3 +196,9 @@ def test_advice_can_be_followed_and_was_not_already_taken(data, fake_fit):
     assert "without setting `draws`" in str(fit.diagnose())
     fit.settings, fit.options["draws"] = replace(fit.settings, target_accept=0.9984375), None
     assert "Fit again" not in str(fit.diagnose())
+
+
+def test_a_printed_fit_and_contrast_say_what_they_leave_out_and_which_way_they_go(fit):
+    assert "lapse fixed at 0" in repr(fit)
+    assert ".contrast('learning_rate', 'group')" in repr(fit)
+    assert fit.contrast("learning_rate", "group")["contrast"].tolist() == ["b minus a"]

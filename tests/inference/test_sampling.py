@@ -117,6 +117,11 @@ def test_the_last_run_of_nuts_alone_is_also_searched_for_modes(monkeypatch):
     assert bc.fit(MODEL, study(0), chains=2, seed=1, **QUIET).settings.jumps
 
 
+def test_a_small_study_takes_smaller_steps_before_jumps_and_says_why(capsys):
+    assert not bc.fit(MODEL, study(0), target_accept=0.3, seed=1).settings.jumps
+    assert "diverged. Sampling again, with smaller steps." in capsys.readouterr().err
+
+
 def test_sound_draws_that_are_too_few_are_kept_and_added_to():
     first = bc.fit(MODEL, study(0), draws=100, target_accept=0.99, seed=1, **QUIET)
     sampler = sampling.Sampler(first.hierarchy, first.scorer.program, cores=None, **QUIET)

@@ -19,6 +19,9 @@ def sampler(monkeypatch):
         def __init__(self, hierarchy, program, stop=None, **options):
             self.hierarchy, self.program, self.stop = hierarchy, program, stop
 
+        def say(self, news):
+            pass
+
         def before(self):
             pass
 
