@@ -137,8 +137,9 @@ def select_models(
         (first, second), chance = two_most_common(log_evidence, table)
         if chance < SURE:
             notes.append(
-                f"That {quoted(first)} is more common than {quoted(second)} is not established: "
-                f"between those two alone, its protected exceedance probability is {chance:.2f}."
+                f"That {quoted(first)} is more common than {quoted(second)} is not established. "
+                "A third model that fits poorly inflates the table's protected exceedance, so "
+                f"report that between those two alone: {chance:.2f}."
             )
     return ModelSelection(
         table, log_evidence, mc_error, attribution, p_same, coverage.parts, tuple(notes)

@@ -106,13 +106,15 @@ def _span(values: np.ndarray | pd.Series) -> str:
 
 
 def _column(frame: pd.DataFrame, name: str) -> str:
-    """With the size of each group, where the column sorts subjects into a few."""
+    """With the size of each group, where the column sorts subjects into a few, or who lacks it."""
     n_values, people = frame[name].nunique(), frame["subject"].nunique()
     if 1 < n_values <= min(6, people / 2) and not frame[name].hasnans:
         sizes = frame["subject"].groupby(frame[name].to_numpy(), sort=False).nunique()
         if sizes.sum() == people:
             return ", ".join(f"{quoted(x)} ({counted(n, 'subject')})" for x, n in sizes.items())
-    return _values(frame[name])
+    is_lacking = frame[name].isna().groupby(frame["subject"].to_numpy()).all()
+    who = f"; none for subject {listed(is_lacking.index[is_lacking], 4)}"
+    return _values(frame[name]) + who * bool(0 < is_lacking.sum() < people)
 
 
 def _values(column: pd.Series) -> str:

@@ -44,8 +44,11 @@ def read_parquet(path: Path) -> pd.DataFrame:
         raise InputError(f"{path} is not a whole Parquet file. {SAVE_AGAIN}") from error
 
 
-def read_workbook(path: Path, expected: set[str]) -> pd.DataFrame:
-    """The one sheet whose header best matches `expected`, indexed by row number."""
+def read_workbook(path: Path, expected: set[str], foreign: set[str]) -> pd.DataFrame:
+    """The one sheet whose header best matches `expected`, indexed by row number.
+
+    A sheet with a `foreign` name holds another of the study's tables, and is the last choice.
+    """
     content = io.BytesIO(_content(path))
     try:
         sheets = pd.read_excel(
@@ -56,6 +59,11 @@ def read_workbook(path: Path, expected: set[str]) -> pd.DataFrame:
             f"{path} is not an xlsx workbook, or is damaged or has a password. {SAVE_AGAIN}"
         ) from error
     headers = {name: _find_header(sheet.to_numpy(), expected) for name, sheet in sheets.items()}
+    headers = {
+        name: (found, row)
+        for name, (found, row) in headers.items()
+        if found and foreign.isdisjoint(name_key(str(cell)) for cell in sheets[name].iloc[row])
+    } or headers
     best = max(found for found, _ in headers.values())
     names = [name for name, (found, _) in headers.items() if found == best]
     if best and len(names) > 1:

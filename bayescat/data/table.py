@@ -141,10 +141,12 @@ def read_table(
     ours = [*needed, *optional]
     given = [name for role in ours for name in as_list(columns.get(role))]
     expected = set(map(name_key, chain(given, *map(_usual_names, ours))))
+    other_roles = {"action", "trial"}.difference(ours)
+    foreign = {name_key(name) for role in other_roles for name in as_list(columns.get(role))}
     tables = []
     by_file = [role for role in ours if FILE_NAME in as_list(columns.get(role))]
     for path in chain.from_iterable(map(formats.files_named, paths)):
-        table = _from_file(path, expected)
+        table = _from_file(path, expected, foreign)
         # Beside trials that are named by file, one table of all subjects has its own column.
         lacking = [r for r in by_file if strict or not any(map(table.find, _usual_names(r)))]
         if lacking and FILE_NAME not in table:
@@ -168,13 +170,13 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Table:
     )
 
 
-def _from_file(path: Path, expected: set[str]) -> Table:
+def _from_file(path: Path, expected: set[str], foreign: set[str]) -> Table:
     if path.suffix == ".nc":
         raise InputError(f"{path} is a saved fit. Give the table of trials that it was fitted to.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _from_frame(formats.read_parquet(path), str(path))
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        grid, decimal = formats.read_workbook(path, expected), "."
+        grid, decimal = formats.read_workbook(path, expected, foreign), "."
     else:
         grid, decimal = formats.read_delimited(path, expected)
     if not any(grid.head(1).to_numpy().flat):

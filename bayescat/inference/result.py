@@ -199,14 +199,15 @@ class Fit:
     def _heading(self) -> str:
         state = "converged" if self.converged else "NOT converged: see .diagnose()"
         state = "PARTIAL: sampling was interrupted" if self.is_partial else state
-        size = counted(len(self.data.subjects), "subject"), counted(len(self.draws), "draw")
+        size = counted(len(self.data.included), "subject"), counted(len(self.draws), "draw")
         return f"{self.model.name} fitted to {size[0]}, {size[1]}, {state}"
 
     def _remarks(self) -> Iterator[str]:
         """What the summary does not show."""
         settings = self.model.table()["setting"].drop(list(self.model.free))
         if len(settings):
-            yield f"Not estimated: {'; '.join(settings.index + ' ' + settings)}."
+            yield f"Assumed: {'; '.join(settings.index + ' ' + settings)}."
+            yield "A wrong assumption shifts the estimates. To test one, free it ('~ 1') and compare."
         for name, regression in self.hierarchy.regressions.items():
             if by := next(iter(regression.predictors), None):
                 yield f"{name} is averaged over {by}: see .contrast({name!r}, {by!r})."

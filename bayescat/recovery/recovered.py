@@ -120,7 +120,10 @@ class Recovery(StudyResult):
         size = counted(len(self.fits), "simulated experiment")
         if "subjects" in self.estimates:
             size += f" of {counted(self._subjects['subject'].nunique(), 'subject')}"
-        return f"Parameter recovery of {self.model.name}: {size}, seed {self.settings.seed}."
+        heading = f"Parameter recovery of {self.model.name}: {size}, seed {self.settings.seed}."
+        if (self.estimates["group"].groupby("parameter")["truth"].nunique() > 1).any():
+            heading += " Each has a truth of its own, by which it is judged; `truth` is their mean."
+        return heading
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         tables = {"Generating population (sd on the link scale)": self.population}

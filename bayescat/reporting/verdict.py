@@ -14,6 +14,7 @@ from bayescat.reporting.blocks import Text, named
 from bayescat.reporting.tables import by_model
 
 _FEW_SUBJECTS, _MANY_TRIALS = 15, 0.01
+_SMALL_LEAD = " A lead under 4 is small, though, and its standard error is not reliable."
 _GAZE_COMES_FIRST = " It predicts each choice from the real fixations before it."
 
 
@@ -50,7 +51,7 @@ def ranked(table: pd.DataFrame) -> str:
         return (
             f"{best} predicts best. In expected log predictive density (ELPD) it leads "
             f"{behind(clear)}: more than twice the {which}."
-        )
+        ) + _SMALL_LEAD * bool(gap.min() < 4)
     return (
         f"{best} cannot be told apart from {named(close)}. In expected log predictive density "
         f"(ELPD) it leads {behind(close)}: within twice the {which}."

@@ -72,6 +72,16 @@ def test_xlsx_with_a_title_and_a_sheet_of_notes(clean, tmp_path):
     pd.testing.assert_frame_equal(read_trials(path).frame, read_trials(clean).frame)
 
 
+def test_the_subjects_sheet_is_found_in_the_trials_workbook(clean, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "study.xlsx") as book:
+        clean.assign(session=1).to_excel(book, sheet_name="merged", index=False)
+        people = pd.DataFrame({"Subject": ["s10", "s2"], "age": [31, None]})
+        people.to_excel(book, sheet_name="people", index=False)
+    trials = read_trials(path, subjects=path)
+    assert trials.frame["age"].fillna(0).tolist() == [0] * 6 + [31] * 6
+    assert "none for subject 's2'" in trials.describe()
+
+
 def test_a_sheet_for_each_subject_is_not_read_as_its_first_sheet(clean, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "trials.xlsx") as book:
         for subject, rows in clean.groupby("subject"):

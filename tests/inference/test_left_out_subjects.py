@@ -32,6 +32,7 @@ def test_their_group_and_covariates_change_nothing(group, age, fake_fit):
     assert predictors["age"].centre == pytest.approx(np.mean([20, 31, 27, 45, 38, 22.5]))
     assert excluded.hierarchy.spreads == rest.spreads
 
+    assert "fitted to 6 subjects" in repr(excluded)
     for by in None, "group":
         assert tuple(excluded.subjects(by).index.unique("subject")) == rest.subjects
     assert len(tables.subject_means(excluded)["learning_rate", "overall"]) == 6
