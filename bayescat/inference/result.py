@@ -207,7 +207,7 @@ class Fit:
         settings = self.model.table()["setting"].drop(list(self.model.free))
         if len(settings):
             yield f"Assumed: {'; '.join(settings.index + ' ' + settings)}."
-            yield "A wrong assumption shifts the estimates. To test one, free it ('~ 1') and compare."
+            yield "A wrong assumption shifts the estimates. To test one, free it and compare."
         for name, regression in self.hierarchy.regressions.items():
             if by := next(iter(regression.predictors), None):
                 yield f"{name} is averaged over {by}: see .contrast({name!r}, {by!r})."
