@@ -160,17 +160,13 @@ class Trials:
         frame, fixations = self.frame[mask], self.fixations
         if fixations is not None:
             fixations = fixations[rows_of(fixations, frame, [*block_columns(frame), "trial"]) >= 0]
-        note, exclusions = (
-            f"Selected {len(frame):,} of {counted(len(self), 'row')}.",
-            self.exclusions,
-        )
-        if len(exclusions) and not self.frame["scored"][~mask].all():  # the counts no longer hold
-            note += (
-                f" Before that, trials were excluded for {listed(exclusions['reason'].unique())}."
-            )
-            exclusions = no_exclusions()
-        notes = (*self.notes, note)
-        return replace(self, frame=frame, fixations=fixations, notes=notes, exclusions=exclusions)
+        notes = [*self.notes, f"Selected {len(frame):,} of {counted(len(self), 'row')}."]
+        counts = self.exclusions
+        if len(counts) and not self.frame["scored"][~mask].all():  # they no longer hold
+            reasons = counts["reason"].unique()
+            notes.append(f"Before that, trials were excluded for {listed(reasons)}.")
+            counts = no_exclusions()
+        return replace(self, frame=frame, fixations=fixations, notes=(*notes,), exclusions=counts)
 
     def fingerprint(self) -> str:
         """A hash of the content, whatever its source, index, and order of rows and columns."""

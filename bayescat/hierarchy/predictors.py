@@ -69,13 +69,11 @@ def predictor_table(data: Trials, columns: list[str]) -> pd.DataFrame:
     frame = data.frame
     if unknown := [name for name in columns if name not in frame]:
         error = unknown_name(f"{data.source} has no column", unknown[0], frame.columns)
-        spaced = [
-            name for name in frame if unknown[0].lower() in name.lower().split() and " " in name
-        ]
-        hint = (
-            f" In a formula, write '~ `{spaced[0]}`', with those single quotes." if spaced else ""
-        )
-        raise InputError(f"{error}{hint}")
+        for name in frame:
+            if " " in name and unknown[0].lower() in name.lower().split():
+                hint = f"In a formula, write '~ `{name}`', with those single quotes."
+                raise InputError(f"{error} {hint}")
+        raise error
     table = frame[list(dict.fromkeys(["subject", *columns]))].reset_index(drop=True)
     is_missed = frame["action"].isna().to_numpy()
     if table[is_missed].isna().any(axis=None):

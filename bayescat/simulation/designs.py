@@ -28,10 +28,11 @@ def design_of(
     if n_subjects is None:
         return task
     subjects = names_or_numbers("n_subjects", n_subjects)
-    if len(subjects) == len(task.subjects):
+    if len(subjects) == len(task.subjects) == len(task.included):
         return task
-    # Every design is used once before any is used again.
-    originals = np.resize(rng.permutation(len(task.subjects)), len(subjects))
+    # Every included subject's design is used once before any is used again.
+    included = encode(pd.Series(task.included), task.subjects)
+    originals = np.resize(rng.permutation(included), len(subjects))
     return copy_subjects(task, np.sort(originals), subjects)
 
 

@@ -44,3 +44,11 @@ def test_subjects_who_are_only_held_out_still_set_the_scale():
     fold = _scoring_only(data, data.timeline.subject < 4)
     whole, part = (Hierarchy(MODEL, x).regressions["learning_rate"] for x in (data, fold))
     assert part.predictors == whole.predictors
+
+
+@pytest.mark.parametrize("n_subjects", [7, 20])
+def test_a_study_of_a_given_size_has_that_many_subjects_to_fit(n_subjects):
+    data = study("a", 70)
+    design = data.exclude(subjects=data.subjects[:2])
+    simulated = bc.simulate(bc.RL(), design, "prior", n_subjects=n_subjects, seed=0)
+    assert len(simulated.included) == n_subjects
