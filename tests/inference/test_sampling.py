@@ -109,6 +109,7 @@ def test_a_failure_to_converge_is_shown_every_time(recwarn):
     assert sum("NOT converged" in str(warning.message) for warning in recwarn) == 2
 
 
+@pytest.mark.slow
 def test_the_last_run_of_nuts_alone_is_also_searched_for_modes(monkeypatch):
     monkeypatch.setattr(converging, "_MOST_RUNS_ALONE", 1)
     monkeypatch.setattr(converging, "_MOST_RUNS_WITH_JUMPS", 1)
@@ -185,6 +186,7 @@ def test_ctrl_c_between_jumps_keeps_the_draws_so_far(monkeypatch):
     assert 250 <= len(fit.draws) <= 500
 
 
+@pytest.mark.slow
 def test_jumps_on_a_studys_threads_are_repeatable_and_can_be_stopped(monkeypatch):
     monkeypatch.setattr(converging, "has_missed_a_mode", lambda *_: True)
     options = {"n_subjects": 3, "n_studies": 2, "chains": 1, "seed": 1} | QUIET
