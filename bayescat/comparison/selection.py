@@ -133,27 +133,29 @@ def select_models(
             notes.append(f"{quoted(name)}: the sampling did not converge, or was cut short.")
 
     table, attribution, p_same = _select(log_evidence, None if by is None else people[by])
-    if by is None and len(models) > 2 and table["protected_exceedance"].max() >= SURE:
-        (first, second), chance = two_most_common(log_evidence, table)
-        if chance < SURE:
-            notes.append(
-                f"That {quoted(first)} is more common than {quoted(second)} is not established. "
-                "A third model that fits poorly inflates the table's protected exceedance, so "
-                f"report that between those two alone: {chance:.2f}."
-            )
+    if by is None and (tie := hidden_tie(log_evidence, table)):
+        first, second, chance = tie
+        notes.append(
+            f"That {quoted(first)} is more common than {quoted(second)} is not established. "
+            "A third model that fits poorly inflates the table's protected exceedance, so "
+            f"report that between those two alone: {chance:.2f}."
+        )
     return ModelSelection(
         table, log_evidence, mc_error, attribution, p_same, coverage.parts, tuple(notes)
     )
 
 
-def two_most_common(log_evidence: pd.DataFrame, table: pd.DataFrame) -> tuple[list[str], float]:
-    """Their names, and the first one's protected exceedance against the second alone.
+def hidden_tie(log_evidence: pd.DataFrame, table: pd.DataFrame) -> tuple[str, str, float] | None:
+    """A sure winner, the runner-up, and the winner's chance between the two, if that is not sure.
 
     One poor model takes the omnibus risk to 0, which then protects no comparison among the rest.
     """
-    names = table.index[:2].tolist()
-    pair = Frequencies.fit(log_evidence[names].to_numpy()).table()
-    return names, float(np.ravel(pair["protected_exceedance"])[0])
+    if len(table) < 3 or table["protected_exceedance"].iloc[0] < SURE:
+        return None
+    first, second = table.index[:2]
+    pair = Frequencies.fit(log_evidence[[first, second]].to_numpy()).table()
+    chance = float(np.ravel(pair["protected_exceedance"])[0])
+    return (first, second, chance) if chance < SURE else None
 
 
 def _require_whole_subjects(models: dict[str, Fit | Score]) -> None:

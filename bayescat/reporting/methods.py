@@ -83,14 +83,12 @@ def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:
 
 def _sampler(fit: Fit) -> str:
     settings = fit.settings
-    planned = " (interrupted)" * fit.is_partial
+    planned, jumps = " (interrupted)" * fit.is_partial, _JUMPS * settings.jumps
     joined = f", joined from {settings.runs} runs, each" * (settings.runs > 1)
     return (
         f"{counted(fit.n_chains, 'chain')} of {counted(len(fit.draws) // fit.n_chains, 'draw')}"
         f"{planned}{joined} after {counted(settings.tune, 'tuning step')}, with a target "
-        f"acceptance of {settings.target_accept:g} and seed {settings.seed}"
-        + _JUMPS
-        * settings.jumps
+        f"acceptance of {settings.target_accept:g} and seed {settings.seed}{jumps}"
     )
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayescat.comparison import ModelSelection
 from bayescat.comparison.coverage import scored_parts
-from bayescat.comparison.selection import SURE, two_most_common
+from bayescat.comparison.selection import SURE, hidden_tie
 from bayescat.data.labels import counted
 from bayescat.inference.result import Fit
 from bayescat.reporting.analysis import Analysis, Scores
@@ -118,13 +118,14 @@ def _people(scores: Scores) -> Iterator[str]:
 
 
 def _most_common(selection: ModelSelection) -> str:
-    (name, rival), against_rival = two_most_common(selection.log_evidence, selection.table)
-    chance = selection.table.loc[name, "protected_exceedance"]
-    if chance >= SURE > against_rival:
+    if tie := hidden_tie(selection.log_evidence, selection.table):
+        name, rival, chance = tie
         return (
             f"Random-effects selection leaves open whether {name} or {rival} is the most common "
-            f"(protected exceedance probability of {name}, between the two: {against_rival:.2f})."
+            f"(protected exceedance probability of {name}, between the two: {chance:.2f})."
         )
+    chances = selection.table["protected_exceedance"]
+    name, chance = chances.idxmax(), chances.max()
     size = "above 0.99" if chance > 0.99 else f"{chance:.2f}"
     found = f"finds {name}" if chance >= SURE else "leaves open which is"
     doubt = ", with the cautions given below" if selection.notes else ""
