@@ -13,7 +13,7 @@ class Results(pd.DataFrame):
     """A DataFrame that wraps where pandas would hide its middle columns, such as the intervals."""
 
     @property
-    def _constructor(self) -> type["Results"]:
+    def _constructor(self) -> type[Results]:
         return Results
 
     def __repr__(self) -> str:

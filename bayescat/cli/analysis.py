@@ -108,7 +108,7 @@ def _is_extended(ranking: Path, jobs: list[Job], ic: str, parts: tuple[str, ...]
     """Whether an earlier ranking holds nothing that the new one will lack."""
     try:
         earlier = pd.read_csv(ranking, usecols=["model", "criterion", "parts"], dtype=str)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     rows = earlier.itertuples(index=False, name=None)
     return set(rows) <= {(job.name, ic, " + ".join(parts)) for job in jobs if job.earlier}

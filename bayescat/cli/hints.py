@@ -50,7 +50,7 @@ def _as_flag(option: re.Match[str]) -> str:
     flag = f"--{option[1].replace('_', '-')}"
     try:
         value = ast.literal_eval(option[2])
-    except (ValueError, SyntaxError):  # a placeholder, such as (low, high)
+    except ValueError, SyntaxError:  # a placeholder, such as (low, high)
         return f"{flag} {option[2].strip('()[]').replace(',', '').upper()}"
     if isinstance(value, dict):
         return " ".join([flag, *(f"{key}={_word(item)}" for key, item in value.items())])

@@ -29,13 +29,16 @@ def parse(argv: Sequence[str]) -> Namespace:
         prog="bayescat",
         description="Hierarchical Bayesian models of how people learn categories from reward.",
         epilog="Start with: bayescat demo. For a command's flags: bayescat COMMAND --help.",
+        suggest_on_error=True,
     )
     parser.add_argument("--version", action="version", version=version("bayescat"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (run, purpose, add_flags, needs) in COMMANDS.items():
         # argparse's own usage puts the files last, where a flag that takes a list would eat them.
         usage = f"bayescat {name} {needs}[flags]"
-        command = commands.add_parser(name, help=purpose, description=purpose, usage=usage)
+        command = commands.add_parser(
+            name, help=purpose, description=purpose, usage=usage, suggest_on_error=True
+        )
         command.set_defaults(run=run)
         add_flags(command)
     # argparse takes -1 for a value, but -1,999 for a flag unless it holds a space.

@@ -54,7 +54,7 @@ class Coverage:
     log_chance: float  # of all of them, for an agent that picks evenly among its options
 
     @classmethod
-    def of(cls, scorer: Scorer, parts: Parts) -> "Coverage":
+    def of(cls, scorer: Scorer, parts: Parts) -> Coverage:
         data = scorer.data
         n_features = len(data.features.all_names) if data.features else 0
         n_options = {"choice": len(data.actions), "gaze": n_features + 1}

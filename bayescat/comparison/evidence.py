@@ -30,7 +30,7 @@ class Evidence:
     effective_draws: np.ndarray  # how many of the population's draws the estimate rests on
 
     @classmethod
-    def average(cls, given_population: np.ndarray, log_weights: np.ndarray) -> "Evidence":
+    def average(cls, given_population: np.ndarray, log_weights: np.ndarray) -> Evidence:
         """A weighted mean over draws of the population; both arrays are (subject, draw)."""
         weighted = log_weights + given_population
         above, below = softmax(weighted, axis=1), softmax(log_weights, axis=1)

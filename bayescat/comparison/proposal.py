@@ -24,7 +24,7 @@ class Proposal:
     precision: np.ndarray  # (subject, effect, effect)
 
     @classmethod
-    def fit(cls, draws: Draws, slopes: np.ndarray) -> "Proposal":
+    def fit(cls, draws: Draws, slopes: np.ndarray) -> Proposal:
         """From draws, and the slope in each as (draw, subject, effect)."""
         effects, slopes = draws.subject_effect.swapaxes(0, 1), slopes.swapaxes(0, 1)
         n_subjects, _, n_effects = effects.shape

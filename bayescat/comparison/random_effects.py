@@ -20,7 +20,7 @@ class Frequencies:
     null_evidence: float  # the log evidence for all frequencies being equal
 
     @classmethod
-    def fit(cls, log_evidence: np.ndarray) -> "Frequencies":
+    def fit(cls, log_evidence: np.ndarray) -> Frequencies:
         """From each subject's log evidence for each model, as (subject, model)."""
         n_models = log_evidence.shape[1]
         alpha, change = np.ones(n_models), np.inf

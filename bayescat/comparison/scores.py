@@ -64,7 +64,7 @@ class CrossValidation(Score, ELPDDataLOOKFold):
 
     by: str
     mc_error_i: xr.DataArray | None = None
-    by_parts: dict[Parts, "CrossValidation"] = field(default_factory=dict)
+    by_parts: dict[Parts, CrossValidation] = field(default_factory=dict)
 
     @property
     def criterion(self) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -42,9 +41,7 @@ def _distinct_text(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
         found = [_spell(cell) for cell in values]
     text = pa.array(found, pa.large_string())
     # macOS and Windows store an accent differently, and ids must match across their files.
-    if not pc.all(pc.string_is_ascii(text)).as_py():  # Arrow 21's own NFC splits accents off
-        text = pa.array([normalize("NFC", cell) for cell in text.to_pylist()], text.type)
-    text = pc.utf8_trim_whitespace(text)
+    text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFC"))
     return codes, pd.Series(pc.if_else(pc.equal(text, ""), None, text), dtype="str")
 
 

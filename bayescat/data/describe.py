@@ -24,7 +24,7 @@ def in_usual_order(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[[*ours, *frame.columns.difference(ours, sort=False)]]
 
 
-def summarize(trials: "Trials") -> pd.DataFrame:
+def summarize(trials: Trials) -> pd.DataFrame:
     """A row for each subject. Gaps count as missed trials, and accuracy is over answered ones."""
     timeline = trials.timeline
     answered = timeline.action >= 0
@@ -46,7 +46,7 @@ def summarize(trials: "Trials") -> pd.DataFrame:
     return table.set_axis(pd.Index(trials.subjects, name="subject"))
 
 
-def describe(trials: "Trials") -> str:
+def describe(trials: Trials) -> str:
     """What `bayescat check` prints."""
     frame, timeline, summary = trials.frame, trials.timeline, trials.summary()
     answered = timeline.action >= 0

@@ -21,7 +21,7 @@ def no_exclusions() -> pd.DataFrame:
 
 
 def exclude(
-    trials: "Trials",
+    trials: Trials,
     rt_below: float | None,
     rt_above: float | None,
     accuracy_below: float | None,
@@ -29,7 +29,7 @@ def exclude(
     subjects: Any,
     rt: str,
     by: str | None,
-) -> "Trials":
+) -> Trials:
     """See `Trials.exclude`. A trial is counted once, under the first reason that applies."""
     frame = trials.frame
     reasons: dict[str, pd.Series] = {}
@@ -79,7 +79,7 @@ def _share(limit: float, option: str) -> float:
     return limit
 
 
-def _by_subject(trials: "Trials", measure: str) -> pd.Series:
+def _by_subject(trials: Trials, measure: str) -> pd.Series:
     values = trials.summary()[measure]
     if values.isna().all():
         raise InputError(

@@ -65,7 +65,7 @@ class Features:
         self._check_stable(levels)
         return levels
 
-    def scaled_like(self, other: "Features") -> "Features":
+    def scaled_like(self, other: Features) -> Features:
         """These stimuli under the centre and scale of `other`, such as a fit's features."""
         if self.names != other.names:
             raise InputError(

@@ -61,7 +61,7 @@ class Table:
             more = f" ({len(rows):,} rows are like this.)" if len(rows) > 1 else ""
             raise InputError(f"{self.where(rows[0])}: {problem}{more}")
 
-    def keep(self, rows: Any) -> "Table":
+    def keep(self, rows: Any) -> Table:
         """The rows where `rows` is True."""
         rows = np.asarray(rows)
         if rows.all():

@@ -111,7 +111,7 @@ class Trials:
         subjects: Sequence[str] | None = None,
         rt: str = "rt",
         by: str | None = None,
-    ) -> "Trials":
+    ) -> Trials:
         """Leave trials out of the likelihood. They still teach.
 
         Parameters
@@ -135,7 +135,7 @@ class Trials:
         """
         return exclude(self, rt_below, rt_above, accuracy_below, misses_above, subjects, rt, by)
 
-    def select(self, mask: Any) -> "Trials":
+    def select(self, mask: Any) -> Trials:
         """Keep whole subjects or blocks, with the same actions and feature scaling.
 
         Parameters

@@ -41,11 +41,11 @@ class Group:
     def __init__(self, frame: Frame, members: Sequence[tuple[ir.Value, ...]]) -> None:
         self.frame, self.builder = frame, frame.builder
         self._sequences, self._firsts, stops = zip(*members, strict=True)
-        self._lengths = [*map(self.builder.sub, stops, self._firsts)]
+        self._lengths = [*map(self.builder.sub, stops, self._firsts, strict=True)]
         self.length = self._lengths[0]
         self._copies: dict[Table, ir.Value] = {}
 
-    def gather(self, tables: Sequence[Table]) -> "AbreastEmitter":
+    def gather(self, tables: Sequence[Table]) -> AbreastEmitter:
         """Copy the steps' data into lanes, behind the tape, and clear the state."""
         builder, cells = self.builder, {}
         room = builder.add(self.length, INTEGER(LANES))
@@ -142,7 +142,10 @@ class AbreastEmitter(Emitter):
                 builder.store(builder.fadd(builder.load(cell), share), cell)
 
     def _change(self, write: Write, value: ir.Value) -> None:
-        builder, axes = self.builder, [*map(self._options, write.index, write.table.shape)]
+        builder, axes = (
+            self.builder,
+            [*map(self._options, write.index, write.table.shape, strict=True)],
+        )
         for place in product(*(axis.items() for axis in axes)):
             cell, masks = self.cells[write.table, tuple(k for k, _ in place)], [m for _, m in place]
             old, new = builder.load(cell), value

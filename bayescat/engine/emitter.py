@@ -32,7 +32,7 @@ class Emitter:
     real_lanes: ir.Value | None = None  # in a vector of steps, those inside the sequence
     known: dict[Node, ir.Value] = field(default_factory=dict)
 
-    def inside(self, **changes: object) -> "Emitter":
+    def inside(self, **changes: object) -> Emitter:
         """An emitter for the body of a loop, which forgets its own values when the loop ends."""
         return replace(self, known=dict(self.known), **changes)  # type: ignore[arg-type]
 
@@ -158,7 +158,7 @@ class Emitter:
         self.builder.store(value, pointer, align=8)
 
     @contextmanager
-    def _loop(self, counter: Node, nodes: list[Node]) -> Iterator["Emitter"]:
+    def _loop(self, counter: Node, nodes: list[Node]) -> Iterator[Emitter]:
         self.run(outside_loop(nodes))
         with cgutils.for_range(self.builder, INTEGER(counter.info)) as loop:
             body = self.inside()

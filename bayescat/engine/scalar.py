@@ -52,24 +52,24 @@ class Node:
     """An operation on other nodes. Conditions and indices are numbers too."""
 
     op: str
-    args: tuple["Node", ...]
+    args: tuple[Node, ...]
     info: Any
     reads: frozenset[str]  # roles of all the tables that it depends on
     in_loop: bool  # whether it depends on the counter of a loop
 
-    def __add__(self, other: "Node | float") -> "Node":
+    def __add__(self, other: Node | float) -> Node:
         return apply("add", self, other)
 
-    def __sub__(self, other: "Node | float") -> "Node":
+    def __sub__(self, other: Node | float) -> Node:
         return apply("sub", self, other)
 
-    def __mul__(self, other: "Node | float") -> "Node":
+    def __mul__(self, other: Node | float) -> Node:
         return apply("mul", self, other)
 
-    def __truediv__(self, other: "Node | float") -> "Node":
+    def __truediv__(self, other: Node | float) -> Node:
         return apply("div", self, other)
 
-    def __neg__(self) -> "Node":
+    def __neg__(self) -> Node:
         return apply("neg", self)
 
     @property

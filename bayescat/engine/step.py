@@ -69,7 +69,7 @@ class StepData:
         slots = [self.steady_slots, self.varying_slots]
         return [self.observed, self.starts, *slots, self.columns, *self.lookups]
 
-    def between(self, first: int, stop: int) -> "StepData":
+    def between(self, first: int, stop: int) -> StepData:
         """The sequences from `first` up to `stop`, without copying."""
         steps = slice(self.starts[first], self.starts[stop])
         return replace(
@@ -81,7 +81,7 @@ class StepData:
             columns=self.columns[steps],
         )
 
-    def renumbered(self) -> tuple["StepData", np.ndarray]:
+    def renumbered(self) -> tuple[StepData, np.ndarray]:
         """The same data with its slots numbered from 0, and the old number of each."""
         used = np.unique(np.append(self.steady_slots, self.varying_slots))
         steady, varying = (

@@ -29,7 +29,7 @@ class Draws:
     def __len__(self) -> int:
         return len(self.coefficient)
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Draws":
+    def __getitem__(self, which: np.ndarray | slice) -> Draws:
         return Draws(*(None if x is None else x[which] for x in vars(self).values()))  # type: ignore[arg-type]
 
     def spaced(self, n_draws: int) -> np.ndarray:
@@ -44,7 +44,7 @@ class Hierarchy:
     Passing `fitted` applies its coding of the predictors to other data.
     """
 
-    def __init__(self, model: Model, data: Trials, fitted: "Hierarchy | None" = None) -> None:
+    def __init__(self, model: Model, data: Trials, fitted: Hierarchy | None = None) -> None:
         check_pair(model, data)
         self.model, self.data, self.subjects = model, data, data.subjects
         self.regressions: dict[str, Regression] = (
@@ -80,7 +80,7 @@ class Hierarchy:
         self.values_of[name] = slice(self.n_values, self.n_values + len(self.cells[name]) * width)
         self.n_values = self.values_of[name].stop
 
-    def _assign_spreads(self, fitted: "Hierarchy | None") -> None:
+    def _assign_spreads(self, fitted: Hierarchy | None) -> None:
         """One spread for each term, and for each group where the user asked."""
         priors = dict(zip(fitted.spreads, fitted.spread_priors, strict=True)) if fitted else {}
         labels = []

@@ -25,7 +25,7 @@ class Term:
         among: Sequence[Columns],
         predictors: Mapping[str, Predictor],
         table: pd.DataFrame,
-    ) -> "Term":
+    ) -> Term:
         """A factor gets contrasts if the term without it is in `among`, else a column a level."""
         others, parts = set(map(frozenset, among)), [predictors[name] for name in columns]
         term = cls(

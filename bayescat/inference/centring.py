@@ -27,13 +27,13 @@ class Centring:
     coupling: np.ndarray  # (subject * effect, coefficient)
 
     @classmethod
-    def none(cls, hierarchy: Hierarchy) -> "Centring":
+    def none(cls, hierarchy: Hierarchy) -> Centring:
         n_subjects, n_effects = shape = hierarchy.spread_of.shape
         coupling = np.zeros((n_subjects * n_effects, len(hierarchy.coefficients)))
         return cls(np.zeros((*shape, n_effects)), np.zeros(shape), coupling)
 
     @classmethod
-    def from_pilot(cls, hierarchy: Hierarchy, program: Program, pilot: Draws) -> "Centring":
+    def from_pilot(cls, hierarchy: Hierarchy, program: Program, pilot: Draws) -> Centring:
         """Regress each subject's slopes on their position, over a few rough draws."""
         slopes, loading = subject_slopes(hierarchy, program, pilot), hierarchy.loading
         position = pilot.subject_effect + np.einsum("sek,dk->dse", loading, pilot.coefficient)

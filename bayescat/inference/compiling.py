@@ -31,7 +31,7 @@ building = Lock()
 
 _KEPT = ["coefficient", "spread", "correlation_root", "subject_effect"]
 _MOST_COMPILED = 16
-_compiled: OrderedDict[tuple, "Compiled"] = OrderedDict()
+_compiled: OrderedDict[tuple, Compiled] = OrderedDict()
 
 # Both return 0, or a code by which nutpie knows whether it can go on.
 _CALLER = """

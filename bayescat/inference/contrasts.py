@@ -35,7 +35,9 @@ class Contrasts:
         if self.units_per_sd:
             table["mean_per_unit"] = table["mean"] / self.units_per_sd
         template = "({}) minus ({})" if table["first"].str.contains(" - ").any() else "{} minus {}"
-        return table.assign(contrast=[*map(template.format, table["second"], table["first"])])
+        return table.assign(
+            contrast=[*map(template.format, table["second"], table["first"], strict=True)]
+        )
 
     def sensitivity(self, log_prior: np.ndarray, log_likelihood: np.ndarray) -> pd.DataFrame:
         def group(values: np.ndarray) -> xr.Dataset:

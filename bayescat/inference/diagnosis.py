@@ -41,7 +41,7 @@ class Diagnosis:
         return "\n".join([verdict, *lines])
 
 
-def diagnose(fit: "Fit", *, notes: bool = True) -> Diagnosis:
+def diagnose(fit: Fit, *, notes: bool = True) -> Diagnosis:
     rows = [(check, "problem", *rest) for check, *rest in _sampling(fit)]
     if notes:
         found = [*_uninformed(fit), *_at_bounds(fit), *_trade_offs(fit), *_at_chance(fit)]
@@ -50,7 +50,7 @@ def diagnose(fit: "Fit", *, notes: bool = True) -> Diagnosis:
     return Diagnosis(table, fit.converged)
 
 
-def _sampling(fit: "Fit") -> Iterator[Finding]:
+def _sampling(fit: Fit) -> Iterator[Finding]:
     convergence, length = fit.convergence, len(fit.draws) // fit.n_chains
     highest_r_hat, lowest_ess = FOR_A_FIT.highest_r_hat, FOR_A_FIT.lowest_ess
     if fit.is_partial:
@@ -91,7 +91,7 @@ def _sampling(fit: "Fit") -> Iterator[Finding]:
         yield "ess", f"{found} for {listed(low.index)}: the intervals are imprecise.", longer
 
 
-def _uninformed(fit: "Fit") -> Iterator[Finding]:
+def _uninformed(fit: Fit) -> Iterator[Finding]:
     widths = np.subtract(*np.quantile(fit.draws.coefficient, [0.9, 0.1], axis=0))
     hierarchy = fit.hierarchy
     for name, prior, width in zip(
@@ -105,7 +105,7 @@ def _uninformed(fit: "Fit") -> Iterator[Finding]:
             )
 
 
-def _at_bounds(fit: "Fit") -> Iterator[Finding]:
+def _at_bounds(fit: Fit) -> Iterator[Finding]:
     for name, regression in fit.hierarchy.regressions.items():
         if (link := regression.link).kind not in ("logit", "log"):
             continue
@@ -126,7 +126,7 @@ def _at_bounds(fit: "Fit") -> Iterator[Finding]:
                 )
 
 
-def _trade_offs(fit: "Fit") -> Iterator[Finding]:
+def _trade_offs(fit: Fit) -> Iterator[Finding]:
     scores = {}
     for name, regression in fit.hierarchy.regressions.items():
         if len(regression.components) == 1 and regression.coefficients:
@@ -147,7 +147,7 @@ def _trade_offs(fit: "Fit") -> Iterator[Finding]:
             )
 
 
-def _at_chance(fit: "Fit") -> Iterator[Finding]:
+def _at_chance(fit: Fit) -> Iterator[Finding]:
     timeline, chance = fit.data.timeline, 1 / len(fit.data.actions)
 
     def by_subject(values: np.ndarray) -> np.ndarray:
@@ -174,5 +174,5 @@ def _at_chance(fit: "Fit") -> Iterator[Finding]:
         )
 
 
-def _by_subject(fit: "Fit", name: str) -> np.ndarray:
+def _by_subject(fit: Fit, name: str) -> np.ndarray:
     return fit.hierarchy.link_values(fit.draws, name, subject_table(fit.hierarchy, name))[:, :, 0]

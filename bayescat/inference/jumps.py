@@ -61,7 +61,7 @@ class Jumps:
         self._hierarchy, self._centring = hierarchy, centring
         self._z, self._loading = self.density.z, hierarchy.loading
         self._log_likelihoods = SubjectLikelihoods(hierarchy, program, spare)
-        self.points = np.array(list(map(self._placed, points, draws.subject_effect)))
+        self.points = np.array(list(map(self._placed, points, draws.subject_effect, strict=True)))
         self._axes = principal_axes(points, self._free_to_move(points[0]))
         self._proposal = learn_proposal(self._log_likelihoods, draws)
 

@@ -18,7 +18,7 @@ class Mixtures:
     root: np.ndarray  # of the covariance
 
     @classmethod
-    def fitted_to(cls, points: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> "Mixtures":
+    def fitted_to(cls, points: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> Mixtures:
         """By expectation-maximization, from equal slices along each subject's longest axis.
 
         `centre` and `spread`, as (subject, effect), are those of the subject's population.

@@ -65,7 +65,7 @@ class Landscape:
     seen: np.ndarray  # the positions in some draws
 
     @classmethod
-    def of(cls, likelihoods: SubjectLikelihoods, draws: Draws, quantile: float) -> "Landscape":
+    def of(cls, likelihoods: SubjectLikelihoods, draws: Draws, quantile: float) -> Landscape:
         """With the draws' mean coefficients, and this quantile of their spreads."""
         centres = np.einsum("sek,dk->sde", likelihoods.loading, draws.coefficient)
         spread = np.quantile(draws.spread, quantile, axis=0)[likelihoods.hierarchy.spread_of]

@@ -158,7 +158,7 @@ class Fit:
         """Each trial's values, prediction error and so on, averaged over `n_draws` draws."""
         return self.scorer.mean_latents(self.thinned(n_draws))
 
-    def predict(self, mode: str = "free", **options: Any) -> "Prediction":
+    def predict(self, mode: str = "free", **options: Any) -> Prediction:
         """Data that the posterior predicts for this study's design.
 
         With ``"free"`` the model acts and learns by itself, and with ``"one_step"`` it predicts

@@ -54,7 +54,7 @@ class Convergence:
     torn: list[str]
 
     @classmethod
-    def of(cls, hierarchy: Hierarchy, draws: Draws, sample_stats: xr.Dataset) -> "Convergence":
+    def of(cls, hierarchy: Hierarchy, draws: Draws, sample_stats: xr.Dataset) -> Convergence:
         unknowns = group_level(hierarchy, draws)
         table = pd.DataFrame(mixing(unknowns.to_numpy(), sample_stats.sizes["chain"]))
         table = table.set_axis(unknowns.columns).fillna({"ess_bulk": 0, "r_hat": np.inf})

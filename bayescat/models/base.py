@@ -59,7 +59,7 @@ class Model[Seen: Observation]:
     equations: ClassVar[str] = ""  # for the methods section of a report
     steps: ClassVar[type] = TrialSteps  # how trials become steps
     is_runnable: ClassVar[bool] = True
-    defined: ClassVar[dict[str, type["Model"]]] = {}
+    defined: ClassVar[dict[str, type[Model]]] = {}
 
     def initial_state(self, observation: Seen, p: Values) -> Changes:
         """The state at the start of every block, by name."""

@@ -45,7 +45,7 @@ def rebuilt_models(description: dict[str, Any]) -> Iterator[Model]:
     for cls in sorted(classes, key=lambda cls: cls.__module__ != description["module"]):
         try:
             model = cls(**_arguments(description))
-        except (TypeError, InputError):
+        except TypeError, InputError:
             continue
         is_alike = describe_model(model)["parameters"] == description["parameters"]
         if model.is_built_in == is_built_in and is_alike:

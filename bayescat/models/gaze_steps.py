@@ -29,7 +29,7 @@ class Knowledge:
     n_states: int
 
     @classmethod
-    def of(cls, data: Trials) -> "Knowledge":
+    def of(cls, data: Trials) -> Knowledge:
         if data.features is None:
             raise InputError(
                 "RLAttn needs the stimuli's features. Pass features=['f1', 'f2', ...] to "

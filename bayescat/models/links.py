@@ -36,7 +36,7 @@ class Link:
         return "{} on ({:g}, {:g})".format(self.kind, *self.range)
 
     @classmethod
-    def between(cls, low: float, high: float) -> "Link":
+    def between(cls, low: float, high: float) -> Link:
         if low == -inf:
             return cls("identity") if high == inf else cls("log", high, -1.0)
         return cls("log", low) if high == inf else cls("logit", low, high - low)

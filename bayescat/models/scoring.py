@@ -123,13 +123,13 @@ class Scorer:
         columns = {name: self.on_input_rows(mean).to_numpy() for name, mean in totals.items()}
         return pd.DataFrame(columns, self.data.frame.index)
 
-    def of_subjects(self, first: int, stop: int) -> "Share":
+    def of_subjects(self, first: int, stop: int) -> Share:
         """The work of scoring the subjects from `first` up to `stop`."""
         timeline = self.data.timeline
         blocks = np.searchsorted(timeline.subject[timeline.starts[:-1]], [first, stop])
         return self.of_blocks(*blocks)
 
-    def of_blocks(self, first: int, stop: int) -> "Share":
+    def of_blocks(self, first: int, stop: int) -> Share:
         """The same for a run of the timeline's blocks."""
         blocks = [first, stop]
         data, slots = self.program.data.between(first, stop).renumbered()

@@ -27,11 +27,11 @@ class BlockStimuli:
     local: np.ndarray
 
     @classmethod
-    def of(cls, timeline: Timeline) -> "BlockStimuli":
+    def of(cls, timeline: Timeline) -> BlockStimuli:
         return cls.among(timeline.block, timeline.stimulus)
 
     @classmethod
-    def among(cls, block: np.ndarray, items: np.ndarray) -> "BlockStimuli":
+    def among(cls, block: np.ndarray, items: np.ndarray) -> BlockStimuli:
         n_items = int(items.max()) + 1
         position, pairs = pd.factorize(block * n_items + items, sort=True)
         firsts = np.searchsorted(pairs, np.arange(block.max() + 1) * n_items)

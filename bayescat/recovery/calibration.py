@@ -52,7 +52,7 @@ def calibrate(
     client: Any = None,
     out: str | Path | None = None,
     progress: bool = True,
-) -> "Calibration":
+) -> Calibration:
     """Draw the truth from the priors, simulate, fit, and rank the truth among the draws.
 
     If all is right the ranks are uniform, on a design of any size, so use a small one. Arguments

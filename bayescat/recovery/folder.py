@@ -35,7 +35,7 @@ class Folder:
         try:
             content = json.loads(self._file(name).read_bytes())
             return content["fit"] if content["study"] == self._mark else None
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return None
 
     def write(self, name: str, record: Record) -> None:

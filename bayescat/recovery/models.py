@@ -49,7 +49,7 @@ def recover_models(
     client: Any = None,
     out: str | Path | None = None,
     progress: bool = True,
-) -> "ModelRecovery":
+) -> ModelRecovery:
     """Simulate each model, fit all of them to its data, and count which one wins.
 
     Arguments that are not listed are as in `recover`.

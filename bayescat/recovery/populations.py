@@ -35,7 +35,7 @@ class Source:
     n_subjects: int | None
     reward_rule: RewardRule
 
-    def draw(self, rng: np.random.Generator) -> "Experiment":
+    def draw(self, rng: np.random.Generator) -> Experiment:
         model, given = self.model, self.parameters
         if isinstance(given, str) and given == "prior":
             design = design_of(self.task, self.n_subjects, rng)

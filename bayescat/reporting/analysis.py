@@ -65,7 +65,7 @@ class Analysis:
         random_effects: bool,
         seed: int,
         **predicting: Any,
-    ) -> "Analysis":
+    ) -> Analysis:
         fits = _only_fits(models)
         columns = conditions(fits.values(), by)
         if missing := [name for name, fit in fits.items() if not fit.model.is_runnable]:

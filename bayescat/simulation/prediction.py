@@ -55,7 +55,7 @@ class Prediction:
     n_forced: int
 
     @classmethod
-    def of(cls, model: Model, data: Trials, mode: str, outcomes: Iterable[Outcome]) -> "Prediction":
+    def of(cls, model: Model, data: Trials, mode: str, outcomes: Iterable[Outcome]) -> Prediction:
         actions, rewards, looks, n_forced = [], [], [], 0
         for outcome in outcomes:
             actions.append(outcome.action.astype(np.int16))

@@ -29,7 +29,7 @@ class Script:
     has_gaze: np.ndarray
 
     @classmethod
-    def of(cls, design: Trials) -> "Script":
+    def of(cls, design: Trials) -> Script:
         timeline, frame = design.timeline, design.frame
         was_run, is_row = bool((timeline.action >= 0).any()), timeline.row >= 0
         is_answered = timeline.action >= 0 if was_run else is_row
@@ -51,7 +51,7 @@ class Looks:
     feature: np.ndarray
 
     @classmethod
-    def of(cls, data: Trials) -> "Looks":
+    def of(cls, data: Trials) -> Looks:
         timeline = data.timeline
         return cls(
             np.repeat(np.arange(len(timeline)), np.diff(timeline.look_starts)), timeline.looks

@@ -16,7 +16,7 @@ class Criteria:
     tolerance: float
 
     @classmethod
-    def met_by(cls, within: np.ndarray, between: np.ndarray, own: np.ndarray) -> "Criteria":
+    def met_by(cls, within: np.ndarray, between: np.ndarray, own: np.ndarray) -> Criteria:
         """From `within` (pair, category, level), `between` (pair, level) and each pair's level."""
         separation = between / within.mean(axis=1)
         is_own = own[:, None] == np.arange(between.shape[1])
@@ -27,7 +27,7 @@ class Criteria:
             tolerance=max(values.max() / values.min() - 1 for values in matched),
         )
 
-    def shortfall(self, found: "Criteria") -> float:
+    def shortfall(self, found: Criteria) -> float:
         """The largest proportion by which `found` misses a bound; 0 or less where it meets all."""
         return -1 + np.max(
             [
