@@ -15,6 +15,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import TypeCastingOp
 from pytensor.gradient import DisconnectedGrad, ZeroGrad
 from pytensor.graph import Constant, Variable, ancestors, graph_replace
+from pytensor.scalar import Mul
 from pytensor.tensor import basic, special, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
@@ -23,7 +24,7 @@ from pytensor.tensor.reshape import JoinDims, SplitDims
 from pytensor.tensor.shape import Reshape, Shape, SpecifyShape
 
 from bayescat.engine import scalar
-from bayescat.engine.functions import equal, exp, log, maximum, scalar_function
+from bayescat.engine.functions import equal, exp, is_infinite, log, maximum, scalar_function
 from bayescat.engine.scalar import ZERO, CannotLower, Node, Table, apply, constant, select
 
 type Index = tuple[Node, ...]
@@ -73,6 +74,8 @@ class Elements:
         for axis, (pick, length) in enumerate(zip(picks, of.type.shape, strict=False)):
             if not isinstance(pick, slice):
                 position = self.at(pick, ())
+                if length is None and not self._is_from_a_table(of):
+                    raise CannotLower(f"an index into {of}, whose length is not known in advance")
                 region[axis] = position if length is None else scalar.as_index(position, length)
             elif pick != slice(None):
                 ends = [
@@ -80,6 +83,11 @@ class Elements:
                 ]
                 region[axis] = range(self.shape(of)[axis])[slice(*ends)]
         return region
+
+    def _is_from_a_table(self, tensor: Variable) -> bool:
+        """Whether an index into it ends in a table of data, which checks it when the kernel runs."""
+        tables = (self.inputs.get(source) for source in ancestors([tensor]))
+        return any(isinstance(table, Table) and None in table.shape for table in tables)
 
     def _known(self, tensor: Variable) -> int:
         if (node := self.at(tensor, ())).op != "constant":
@@ -103,6 +111,8 @@ class Elements:
     def _computed(self, tensor: Variable, index: Index) -> Node:
         op, inputs = tensor.owner.op, tensor.owner.inputs
         match op:
+            case Elemwise(scalar_op=Mul()) if any(map(self._is_plain_zero, inputs)):
+                return ZERO
             case Elemwise():
                 function = scalar_function(op.scalar_op, tensor.dtype)
                 return function(*(self.broadcast_at(x, index) for x in inputs))
@@ -117,6 +127,8 @@ class Elements:
                 terms, lengths = self._along(inputs[0], op.axis, index)
                 combine = scalar_function(op.scalar_op, tensor.dtype)
                 is_sum = op.scalar_op == pt.add.scalar_op and tensor.dtype != "bool"
+                if 0 in lengths:
+                    return _of_no_terms(op)
                 return self._reduce(terms, lengths, combine, may_loop=is_sum and _loop_free(index))
             case Dot() | Blockwise(core_op=Dot()):
                 return self._product(inputs[0], inputs[1], index)
@@ -145,6 +157,12 @@ class Elements:
             case OpFromGraph():
                 return self.at(self._inlined(tensor), index)
         raise CannotLower(f"the operation {op}")
+
+    def _is_plain_zero(self, factor: Variable) -> bool:
+        """PyTensor takes a product with such a factor to be 0, even if the other is infinite."""
+        if all(factor.type.broadcastable):
+            return self.at(factor, (ZERO,) * factor.ndim) is ZERO
+        return basic.get_underlying_scalar_constant_value(factor, raise_not_constant=False) == 0
 
     def _choose(
         self, tensor: Variable, index: Index, element: Callable[[tuple[int, ...]], Node]
@@ -250,10 +268,12 @@ class Elements:
         is_total = isinstance(op, special.LogSumExp)
         rest = index if is_total else tuple(i for k, i in enumerate(index) if k not in axes)
         term, lengths = self._along(logits, axes, rest)
+        if 0 in lengths:
+            return constant(-np.inf)  # the total, since an empty softmax has no element
         peak = apply("opaque", self._reduce(term, lengths, maximum))
         total = self._reduce(lambda *at: exp(term(*at) - peak), lengths)
         if is_total:
-            return select(equal(peak, -np.inf), peak, peak + log(total))
+            return select(is_infinite(peak), peak, peak + log(total))
         shifted = self.at(logits, index) - peak
         return exp(shifted) / total if isinstance(op, special.Softmax) else shifted - log(total)
 
@@ -269,6 +289,12 @@ def within(region: Sequence[Node | range | None], local: Index) -> Index:
         else next(positions) * pick.step + pick.start
         for pick in region
     )
+
+
+def _of_no_terms(reduction: CAReduce) -> Node:
+    if not np.isfinite(identity := reduction.scalar_op.identity):
+        raise CannotLower("the largest or smallest of no numbers")
+    return constant(abs(identity))  # that of `all` is every bit set, or -1
 
 
 def _loop_free(index: Index) -> bool:

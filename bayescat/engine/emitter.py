@@ -13,9 +13,9 @@ from bayescat.engine.frame import Frame
 from bayescat.engine.lanes import LANES, VECTOR, add_lanes, splat
 from bayescat.engine.scalar import Node, Statement, Table, Write, outside_loop, walk
 
-_ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
+_ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "remainder": "frem"}
 _COMPARISONS = {"less": "<", "at_most": "<=", "equal": "=="}
-_INTRINSICS = {"sqrt": "sqrt", "pow": "pow", "floor": "floor", "truncate": "trunc"}
+_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "pow": "pow", "floor": "floor", "truncate": "trunc"}
 _BIT = ir.IntType(1)
 
 
@@ -96,6 +96,9 @@ class Emitter:
                 return builder.fneg(numbers[0], flags=FUSE)
             case "opaque":
                 return numbers[0]
+            case "single":
+                single = builder.fptrunc(numbers[0], elementary.like(numbers[0], ir.FloatType()))
+                return builder.fpext(single, self._number_type)
             case "select":
                 holds = builder.fcmp_unordered("!=", numbers[0], self._number_type(0.0))
                 return builder.select(holds, *numbers[1:])

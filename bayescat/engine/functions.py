@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
+import numpy as np
 import pytensor.scalar as ps
 
 from bayescat.engine.scalar import ONE, ZERO, CannotLower, Node, apply, select
@@ -12,16 +13,26 @@ less, at_most, equal = (partial(apply, op) for op in ("less", "at_most", "equal"
 exp, log, floor = (partial(apply, op) for op in ("exp", "log", "floor"))
 
 
+def is_nan(x: Node) -> Node:
+    return _negation(at_most(x, x))
+
+
+def is_infinite(x: Node) -> Node:
+    return equal(apply("abs", x), math.inf)
+
+
 def maximum(x: Node, y: Node) -> Node:
-    return select(less(x, y), y, x)
+    """NaN if either is. In a tie, `x` gets the gradient."""
+    return select(is_nan(y), y, select(less(x, y), y, x))
 
 
 def minimum(x: Node, y: Node) -> Node:
-    return select(less(y, x), y, x)
+    """NaN if either is. In a tie, `x` gets the gradient."""
+    return select(is_nan(y), y, select(less(y, x), y, x))
 
 
 def sign(x: Node) -> Node:
-    return less(0, x) - less(x, 0)
+    return select(is_nan(x), math.nan, less(0, x) - less(x, 0))
 
 
 def _negation(x: Node) -> Node:
@@ -50,9 +61,37 @@ def _log1p(x: Node) -> Node:
     return log(rounded) + apply("opaque", lost)
 
 
+def _expm1(x: Node) -> Node:
+    series = ZERO
+    for n in range(14, 0, -1):
+        series = (series + 1 / math.factorial(n)) * x
+    return select(less(apply("abs", x), 0.4), series, exp(x) - 1)
+
+
+def _log1mexp(x: Node) -> Node:
+    return select(less(x, -math.log(2)), _log1p(-exp(x)), log(-_expm1(x)))
+
+
+def _negative_size(x: Node) -> Node:
+    """-|x|, with the derivative at 0 that belongs to the branch `x >= 0`."""
+    return select(less(x, 0), x, -x)
+
+
 def _small_exp(x: Node) -> Node:
-    """exp(-|x|), with the derivative at 0 that belongs to the branch `x >= 0`."""
-    return exp(select(less(x, 0), x, -x))
+    return exp(_negative_size(x))
+
+
+def _tanh(x: Node) -> Node:
+    fall = _expm1(_negative_size(x) * 2)
+    return select(less(x, 0), fall, -fall) / (fall + 2)
+
+
+def _divmod(x: Node, y: Node) -> tuple[Node, Node]:
+    """From the exact remainder, as in NumPy: the quotient 1 / 0.1 rounds up to 10."""
+    rest = apply("remainder", x, y)
+    is_short = less(rest * sign(y), 0)
+    quotient = floor((x - rest) / y + 0.5) - is_short
+    return select(y, quotient, apply("opaque", x / y)), select(is_short, rest + y, rest)
 
 
 def _sigmoid(x: Node) -> Node:
@@ -72,35 +111,43 @@ _FUNCTIONS: dict[type, Callable[..., Node]] = {
     ps.TrueDiv: Node.__truediv__,
     ps.Neg: Node.__neg__,
     ps.Reciprocal: lambda x: ONE / x,
-    ps.IntDiv: lambda x, y: floor(x / y),
-    ps.Mod: lambda x, y: x - y * floor(x / y),
+    ps.IntDiv: lambda x, y: _divmod(x, y)[0],
+    ps.Mod: lambda x, y: _divmod(x, y)[1],
     ps.Floor: floor,
     ps.Ceil: lambda x: -floor(-x),
     ps.Pow: _power,
     ps.Sqr: lambda x: x * x,
     ps.Sqrt: partial(apply, "sqrt"),
-    ps.Abs: lambda x: x * sign(x),
+    ps.Abs: partial(apply, "abs"),
     ps.Sign: sign,
     ps.Exp: exp,
     ps.Log: log,
     ps.Log2: lambda x: log(x) / math.log(2),
     ps.Log1p: _log1p,
+    ps.Expm1: _expm1,
+    ps.Log1mexp: _log1mexp,
     ps.Sigmoid: _sigmoid,
     ps.Softplus: lambda x: select(less(x, 0), 0, x) + _log1p(_small_exp(x)),
-    ps.Tanh: lambda x: _sigmoid(x * 2) * 2 - 1,
+    ps.Tanh: _tanh,
     ps.Maximum: maximum,
     ps.Minimum: minimum,
-    ps.Clip: lambda x, low, high: minimum(maximum(x, low), high),
     ps.Switch: select,
     ps.Second: lambda _, x: x,
     ps.Identity: lambda x: x,
+    ps.Cast: lambda x: x,
     ps.LT: less,
     ps.LE: at_most,
     ps.GT: lambda x, y: less(y, x),
     ps.GE: lambda x, y: at_most(y, x),
     ps.EQ: equal,
     ps.NEQ: lambda x, y: _negation(equal(x, y)),
-    ps.IsNan: lambda x: _negation(apply("at_most", x, x)),
+    ps.IsNan: is_nan,
+    ps.IsInf: is_infinite,
+}
+_WHOLE: dict[type, Callable[..., Node]] = {
+    ps.Cast: _truncate,
+    ps.IntDiv: lambda x, y: select(y, floor(x / y), 0),
+    ps.Mod: lambda x, y: select(y, x - y * floor(x / y), 0),
 }
 _LOGIC: dict[type, Callable[..., Node]] = {
     ps.AND: _both,
@@ -113,10 +160,19 @@ _LOGIC: dict[type, Callable[..., Node]] = {
 
 def scalar_function(op: ps.ScalarOp, dtype: str) -> Callable[..., Node]:
     """The function that computes `op` with a result of `dtype`."""
-    if dtype == "bool" and type(op) in _LOGIC:
-        return _LOGIC[type(op)]
-    if isinstance(op, ps.Cast):
-        return _truncate if "int" in dtype else lambda x: x
-    if type(op) not in _FUNCTIONS:
+    functions = _FUNCTIONS | (_LOGIC if dtype == "bool" else _WHOLE if "int" in dtype else {})
+    if type(op) not in functions:
         raise CannotLower(f"the operation {op}")
-    return _FUNCTIONS[type(op)]
+    return lambda *arguments: _held_as(dtype, functions[type(op)](*arguments))
+
+
+def _held_as(dtype: str, x: Node) -> Node:
+    """Kernels work in doubles, so a narrower type's rounding or overflow has to be added."""
+    if dtype in ("float64", "int64", "bool"):
+        return x
+    if dtype == "float32":
+        return apply("single", x)
+    if "int" not in dtype or dtype == "uint64":
+        raise CannotLower(f"numbers of the type {dtype}")
+    lowest, span = np.iinfo(dtype).min, 2.0 ** np.iinfo(dtype).bits
+    return x - floor((x - lowest) / span) * span

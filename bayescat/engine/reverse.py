@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from bayescat.engine.functions import equal, log
+from bayescat.engine.functions import log, sign
 from bayescat.engine.lowering import VALUES, ScalarStep
 from bayescat.engine.scalar import (
     ZERO,
@@ -17,6 +17,7 @@ from bayescat.engine.scalar import (
     Table,
     Write,
     apply,
+    is_finite,
     load,
     loop_sum,
     nodes_of,
@@ -26,19 +27,33 @@ from bayescat.engine.scalar import (
 
 type Adjoints = dict[Node, Node]
 
+
+def _times(adjoint: Node, factor: Node) -> Node:
+    """0 if the adjoint is, so that an infinity in a branch that was not taken does no harm."""
+    return adjoint * factor if is_finite(factor) else select(adjoint, adjoint * factor, 0)
+
+
+def _over(adjoint: Node, divisor: Node) -> Node:
+    """0 if the adjoint is, even where the divisor is 0."""
+    return select(adjoint, adjoint / divisor, 0)
+
+
 # From a node's adjoint, the node and its arguments, to what each argument receives.
 _RULES: dict[str, Callable[..., tuple[Node, ...]]] = {
     "add": lambda g, out, x, y: (g, g),
     "sub": lambda g, out, x, y: (g, -g),
-    "mul": lambda g, out, x, y: (g * y, g * x),
-    "div": lambda g, out, x, y: (g / y, -(g / y * out)),
+    "mul": lambda g, out, x, y: (_times(g, y), _times(g, x)),
+    "div": lambda g, out, x, y: (_over(g, y), -_times(_over(g, y), out)),
+    "remainder": lambda g, out, x, y: (g, _times(g, (out - x) / y)),
     "neg": lambda g, out, x: (-g,),
-    "exp": lambda g, out, x: (g * out,),
-    "log": lambda g, out, x: (g / x,),
-    "sqrt": lambda g, out, x: (g / (out * 2),),
+    "abs": lambda g, out, x: (_times(g, sign(x)),),
+    "single": lambda g, out, x: (g,),
+    "exp": lambda g, out, x: (_times(g, out),),
+    "log": lambda g, out, x: (_over(g, x),),
+    "sqrt": lambda g, out, x: (_over(g, out * 2),),
     "pow": lambda g, out, x, y: (
-        g * y * apply("pow", x, y - 1),
-        select(equal(x, 0), 0, g * out * log(x)),
+        _times(g, select(y, y * apply("pow", x, y - 1), 0)),
+        _times(g, select(x, out * log(x), 0)),
     ),
     "select": lambda g, out, condition, x, y: (
         ZERO,

@@ -6,7 +6,7 @@ Equal expressions are one object, so whatever a step repeats is computed once.
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import isfinite, prod
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -135,15 +135,24 @@ def apply(op: str, *operands: Node | float) -> Node:
             return x
         case ("add" | "sub", [x, y]) if x is ZERO:
             return y if op == "add" else -y
-        case ("mul", [x, y]) if ZERO in args or ONE in args:
-            return ZERO if ZERO in args else y if x is ONE else x
-        case ("div", [x, y]) if y is ONE:
+        case ("mul", [x, y]) if ONE in args:
+            return y if x is ONE else x
+        case ("mul", [x, y]) if ZERO in args and is_finite(x) and is_finite(y):
+            return ZERO
+        case ("div", [x, y]) if y is ONE or (x is ZERO and y.op == "constant" and abs(y.info) > 0):
             return x
-        case ("equal", [x, y]) if x is y and x.op in ("index", "counter"):
+        case ("equal" | "at_most", [x, y]) if x is y and is_finite(x):
             return ONE
         case ("select", [condition, x, y]) if x is y or condition.op == "constant":
             return y if condition is ZERO else x
     return _node(op, args)
+
+
+def is_finite(node: Node) -> bool:
+    """Whether the node is sure to be neither infinite nor NaN, whatever the step's inputs."""
+    if node.op == "constant":
+        return isfinite(node.info)
+    return node.op in ("index", "counter", "less", "at_most", "equal")
 
 
 def select(condition: Node, if_true: Node | float, if_false: Node | float) -> Node:

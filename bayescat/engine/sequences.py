@@ -7,6 +7,7 @@ import pytensor.tensor as pt
 from pytensor.graph import ancestors
 
 from bayescat.engine.program import Program
+from bayescat.engine.rewrites import rewritten
 from bayescat.engine.step import Step, StepData, Tensor
 from bayescat.errors import InputError
 
@@ -65,6 +66,9 @@ class Sequences:
         following, outputs = advance(state)
         following = {name: pt.as_tensor(following[name]).astype(float) for name in state}
         outputs = [pt.as_tensor(output).astype(float) for output in outputs]
+        stable = iter(rewritten([*initial.values(), *following.values(), *outputs]))
+        initial, following = ({name: next(stable) for name in state} for _ in range(2))
+        outputs = list(stable)
 
         # Keep only the state and the inputs that the outputs depend on, however indirectly.
         live: list[str] = []

@@ -77,7 +77,8 @@ class GazeObservation(Observation):
         self.n_states, self.knowledge, self.after = n_states, knowledge.astype("int64"), after
         self.phase, self.is_choosing = phase.astype("int64"), phase > MOVE
         self._options = np.arange(self.n_options)
-        self.unknown = (self._options < self.decide) * (1 - seen // 2.0**self._options % 2)
+        bits = 2 ** np.minimum(self._options, self.decide)
+        self.unknown = (self._options < self.decide) * (1 - seen.astype("int64") // bits % 2)
         self.just_seen = pt.eq(self._options, last_look)
         self._is_lost = (seen > 0) & (last_look < 0)  # only lost gaze starts out knowing features
 
