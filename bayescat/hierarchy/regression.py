@@ -8,10 +8,10 @@ from scipy.linalg import helmert
 
 from bayescat.data import Trials
 from bayescat.errors import InputError
-from bayescat.hierarchy.formulas import Columns, parse
 from bayescat.hierarchy.predictors import Factor, describe, predictor_table
 from bayescat.hierarchy.terms import Term
 from bayescat.models import Model
+from bayescat.models.formulas import Columns, parse
 from bayescat.models.scoring import feature_levels
 
 

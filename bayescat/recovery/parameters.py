@@ -9,13 +9,13 @@ import pandas as pd
 
 from bayescat.data import Trials
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.hierarchy.formulas import parse
 from bayescat.inference.contrasts import contrasts
 from bayescat.inference.posterior import subject_table
 from bayescat.inference.result import Fit
 from bayescat.inference.statistics import interval
 from bayescat.models import Model
 from bayescat.models.base import check_model
+from bayescat.models.formulas import parse
 from bayescat.recovery.folder import Record
 from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.recovered import EFFECT_LABELS, Recovery
