@@ -19,7 +19,7 @@ from .inference.fitting import fit as fit
 from .inference.point_estimates import fit_subjects as fit_subjects
 from .inference.pymc_model import build_model as build_model
 from .inference.result import Fit as Fit
-from .inference.storage import load as load
+from .loading import load as load
 from .models import RL as RL
 from .models import RLWM as RLWM
 from .models import WM as WM

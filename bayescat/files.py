@@ -3,10 +3,12 @@
 import re
 import secrets
 import shutil
+import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event, current_thread, main_thread
 from urllib.parse import quote
 
 import pandas as pd
@@ -31,6 +33,30 @@ def replacing(path: str | Path) -> Iterator[Path]:
         ) from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def refuse_to_replace(path: str | Path, kind: str, is_that_kind: Callable[[Path], bool]) -> None:
+    """Raise if the path holds anything but an earlier result of the kind that is to be written."""
+    path = Path(path).expanduser()
+    if path.is_file() and path.stat().st_size and not is_that_kind(path):
+        raise InputError(
+            f"{path} exists and is not {kind}, so it was left as it is. Choose another name, or "
+            "pass overwrite=True to replace it."
+        )
+
+
+@contextmanager
+def holding_ctrl_c() -> Iterator[Event]:
+    """Let a short step that secures a result run to its end. The event is set by any Ctrl-C."""
+    pressed = Event()
+    if current_thread() is not main_thread():  # only that thread gets Ctrl-C
+        yield pressed
+        return
+    usual = signal.signal(signal.SIGINT, lambda *_: pressed.set())
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler if usual is None else usual)
 
 
 def prepare_folder(folder: str | Path) -> Path:

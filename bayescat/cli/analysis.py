@@ -19,6 +19,7 @@ from bayescat.data import Trials
 from bayescat.data.labels import listed
 from bayescat.errors import ConvergenceWarning, InputError
 from bayescat.files import file_name, prepare_folder, write_csv
+from bayescat.inference.storage import load_fit
 from bayescat.models import Model
 
 SHOWN = ["elpd", "elpd_diff", "dse", "dse_subject", "weight", "likelihood_per_trial", "converged"]
@@ -79,12 +80,12 @@ def report(args: Namespace) -> None:
     paths = [found for path in args.fits for found in _fits_in(path)]
     names = [unquote(path.stem) for path in paths]
     names = names if len(set(names)) == len(names) else [*map(str, paths)]
-    fits = {name: bc.load(path) for name, path in zip(names, paths, strict=True)}
+    fits = {name: load_fit(path.expanduser()) for name, path in zip(names, paths, strict=True)}
     prepare_folder(page.parent)
     options = given(args, "ic", "random_effects", "title") | given_lists(args, "by")
     if args.reward_rule is not None:
         options["reward_rule"] = value(args.reward_rule)
-    bc.report(fits, page, **options)
+    bc.report(fits, page, overwrite=args.overwrite, **options)
     print(f"Wrote {page}.")
 
 

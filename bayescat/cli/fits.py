@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -14,10 +13,12 @@ import bayescat as bc
 from bayescat.cli.words import given
 from bayescat.data import Trials
 from bayescat.errors import InputError
-from bayescat.files import prepare_folder, write_csv
+from bayescat.files import holding_ctrl_c, prepare_folder, write_csv
 from bayescat.inference.result import Fit
+from bayescat.inference.storage import load_fit
 from bayescat.models import Model
-from bayescat.models.description import describe_model
+from bayescat.models.base import fixed_for
+from bayescat.models.description import describe_model, has_same_settings
 from bayescat.reporting import tables
 
 SAMPLING = ("draws", "tune", "chains", "target_accept")
@@ -89,37 +90,45 @@ def run(job: Job, data: Trials, args: Namespace) -> Fit:
             job.table(kind).unlink(missing_ok=True)
         print(f"Starting {job.name}. Ctrl-C keeps the draws so far.")
         fit = bc.fit(job.model, data, **given(args, *SAMPLING, "seed", "cores", "progress"))
+        with holding_ctrl_c() as pressed:
+            path = _save(fit, job, args)
         if fit.is_partial:
-            names = (f"{job.path.stem}.partial-{number}.nc" for number in count(1))
-            fit.save(path := next(x for x in map(job.path.with_name, names) if not x.exists()))
             raise KeyboardInterrupt(f"The draws so far are in {path}, marked as partial.")
-        fit.idata["sample_stats"].attrs[REQUEST] = json.dumps(_request(job.model, args))
-        fit.save(job.path)
-        print(f"Saved {job.path} (seed {fit.settings.seed}).")
+        print(f"Saved {path} (seed {fit.settings.seed}).")
+        if pressed.is_set():
+            raise KeyboardInterrupt("The same command goes on from the saved fit.")
     for kind, path in job.tables.items():
         if not path.exists():
             write_csv(TABLES[kind](fit), path)
     return fit
 
 
-def _request(model: Model, args: Namespace) -> dict[str, Any]:
-    return {"model": describe_model(model), **{name: getattr(args, name) for name in SAMPLING}}
+def _save(fit: Fit, job: Job, args: Namespace) -> Path:
+    """A partial fit goes beside the job's path, where no later run takes it for a finished one."""
+    if fit.is_partial:
+        names = (f"{job.path.stem}.partial-{number}.nc" for number in count(1))
+        path = next(x for x in map(job.path.with_name, names) if not x.exists())
+    else:
+        request = {name: getattr(args, name) for name in SAMPLING}
+        path, fit.idata["sample_stats"].attrs[REQUEST] = job.path, json.dumps(request)
+    fit.save(path, overwrite=args.overwrite)
+    return path
 
 
 def _reusable(job: Job, data: Trials, args: Namespace) -> tuple[Fit | None, str]:
     """The saved fit, or else why it will not do. Without --seed, any seed will."""
     try:
-        saved = bc.load(job.path)
+        saved = load_fit(job.path)
     except InputError:
         return None, "exists, and cannot be opened as a fit"
     asked = json.loads(saved.idata["sample_stats"].attrs.get(REQUEST, "{}"))
-    wanted = json.loads(json.dumps(_request(job.model, args)))
     if saved.is_partial or not asked:
         return None, "holds a partial fit" if saved.is_partial else "holds a fit made in Python"
     if saved.data.fingerprint() != data.fingerprint():
         return None, "holds a fit of other data"
-    # `load` gives a user's class only if it still scores the trials as it did.
-    if asked["model"] != wanted["model"] or type(saved.model) is not type(job.model):
+    # Loading gives the class only if it still scores the trials as it did.
+    descriptions = describe_model(saved.model), describe_model(fixed_for(job.model, data))
+    if type(saved.model) is not type(job.model) or not has_same_settings(*descriptions):
         return None, "holds a fit of another model, or of this one with other settings"
     for name in (*SAMPLING, "seed"):
         if getattr(args, name) not in (asked.get(name), getattr(saved.settings, name)):

@@ -9,6 +9,7 @@ from typing import Any
 
 _WITH_VALUES = (
     *("actions", "missing", "columns", "only", "features", "gaps", "reward_range", "high_above"),
+    *("empty_reward", "practice", "identify_by", "spellings", "reward_rate_below"),
     *("draws", "tune", "chains", "seed", "target_accept", "n_subjects", "n_studies", "reward_rule"),
     *("pairs_per_level", "n_trials", "n_examples", "min_separation", "max_other_separation"),
     *("tolerance", "attempts", "n_lists", "keys", "layers", "batch_size", "device"),
@@ -18,10 +19,11 @@ _OPTION = re.compile(rf"\b({'|'.join(_WITH_VALUES)})=({_VALUE})")
 _PHRASES = {
     " to read_trials": "",
     "fixations=...": "--fixations FILE",
-    "Give `only`": "Give --only",
     "pass high_above": "pass --high-above",
     "scale_features=False": "--no-scale-features",
     "overwrite=True (--overwrite)": "--overwrite",
+    "pass overwrite=True": "add --overwrite",
+    "`only`": "--only",
     "accept_closest=True": "--accept-closest",
     "data.exclude(subjects=[...])": "--exclude-subjects ID ...",
     "as in {'action': 'key'}": "as in action=key",

@@ -161,11 +161,16 @@ def _reading(parser: ArgumentParser) -> None:
     add("--gaps", choices=["ignore", "missed"], help="what a gap in the trial numbers means")
     add("--reward-range", nargs="+", metavar=("LOW", "HIGH"), help="the rewards that become 0, 1")
     add("--high-above", type=float, metavar="X", help="rewards above X become 1, the rest 0")
+    add("--empty-reward", type=float, metavar="X", help="what an answer with an empty reward paid")
+    add("--practice", choices=["drop", "keep"], help="what to do with rows marked as practice")
+    add("--identify-by", **MANY, metavar="COLUMN", help="what names a person, as in group subject")
+    add("--spellings", **MANY, metavar="COLUMN=HOW", help="merge or keep labels like Left and left")
 
     add = parser.add_argument_group("leaving trials unscored (they still teach)").add_argument
     add("--rt-below", type=float, metavar="T", help="trials faster than this, in the file's units")
     add("--rt-above", type=float, metavar="T", help="trials slower than this")
     add("--accuracy-below", type=float, metavar="SHARE", help="subjects less accurate than this")
+    add("--reward-rate-below", type=float, metavar="SHARE", help="subjects who earn less than this")
     add("--misses-above", type=float, metavar="SHARE", help="subjects who miss more than this")
     add("--exclude-subjects", **MANY, metavar="ID", help="the subjects with these ids")
     add("--exclusions-by", metavar="COLUMN", help="what to count them by (default: group)")

@@ -25,10 +25,13 @@ def read(args: Namespace) -> Trials:
         features=args.features and feature_sources(args.features),
         scale_features=args.scale_features,
         only={name: items([text]) for name, text in pairs(args.only, "--only").items()},
-        **given_lists(args, "actions", "missing", "reward_range"),
-        **given(args, "fixations", "subjects", "gaps", "high_above"),
+        spellings=pairs(args.spellings, "--spellings"),
+        **given_lists(args, "actions", "missing", "reward_range", "identify_by"),
+        **given(args, "fixations", "subjects", "gaps", "high_above", "empty_reward", "practice"),
     )
-    limits = given(args, "rt_below", "rt_above", "accuracy_below", "misses_above")
+    limits = given(
+        args, "rt_below", "rt_above", "accuracy_below", "reward_rate_below", "misses_above"
+    )
     if args.exclude_subjects:
         limits["subjects"] = items(args.exclude_subjects)
     if limits:

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 NOT_AVAILABLE = ("NA", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>")
-NO_NUMBER = (*NOT_AVAILABLE, "null", "NULL")
+NO_NUMBER = (*NOT_AVAILABLE, "null", "NULL", ".")  # EyeLink, SPSS and Stata write a full stop
+ERROR_CODES = (99, 999, 9999, 99999)
 NUMBER = r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 GROUPED = r"[+-]?[1-9][0-9]{0,2}((,[0-9]{3})+[.]|([. \xa0][0-9]{3})+,)[0-9]+"
@@ -92,6 +93,15 @@ def as_covariate(cells: pd.Series, decimal: str) -> pd.Series:
     values = np.append(values, np.nan)[codes]
     whole = (values % 1 == 0).all() and (np.abs(values) < 2**53).all()
     return pd.Series(values.astype(np.int64) if whole else values, cells.index)
+
+
+def error_codes(numbers: np.ndarray) -> np.ndarray:
+    """Values like -999 that have no other number near them in size."""
+    values = np.unique(numbers)
+    is_code = np.isin(np.abs(values), ERROR_CODES)
+    largest_other = np.abs(values[~is_code]).max(initial=0)
+    is_lone_negative = (values < 0) & (values[~is_code] > 0).all() & (~is_code).any()
+    return values[is_code & ((np.abs(values) > 2 * largest_other) | is_lone_negative)]
 
 
 def _spell(cell: Any) -> str:

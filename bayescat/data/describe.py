@@ -1,5 +1,6 @@
 """Telling users what their trials hold."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,8 +31,6 @@ def summarize(trials: Trials) -> pd.DataFrame:
     answered = timeline.action >= 0
     judged = answered & (timeline.correct_action >= 0)
     correct = np.where(judged, timeline.action == timeline.correct_action, np.nan)
-    if not judged.any() and np.isin(timeline.reward[~np.isnan(timeline.reward)], [0, 1]).all():
-        correct = timeline.reward
     columns = {"missed": ~answered, "scored": timeline.scored, "reward": timeline.reward}
     by_subject = pd.DataFrame({**columns, "correct": correct}).groupby(timeline.subject)
     table = by_subject.agg(
@@ -42,12 +41,16 @@ def summarize(trials: Trials) -> pd.DataFrame:
         mean_reward=("reward", "mean"),
         accuracy=("correct", "mean"),
     )
+    if not judged.any():
+        del table["accuracy"]
+        if np.isin(timeline.reward[~np.isnan(timeline.reward)], [0, 1]).all():
+            table["reward_rate"] = table["mean_reward"]
     table.insert(0, "blocks", np.bincount(timeline.subject[timeline.starts[:-1]]))
     return table.set_axis(pd.Index(trials.subjects, name="subject"))
 
 
-def describe(trials: Trials) -> str:
-    """What `bayescat check` prints."""
+def describe(trials: Trials, columns: Collection[str] | None = None) -> str:
+    """What `bayescat check` prints. Of the user's own columns, it shows `columns`, or all."""
     frame, timeline, summary = trials.frame, trials.timeline, trials.summary()
     answered = timeline.action >= 0
     presses = np.bincount(timeline.action[answered], minlength=len(trials.actions))
@@ -79,17 +82,17 @@ def describe(trials: Trials) -> str:
         facts["Fixations"] = f"{len(timeline.looks):,}; gaze lost on {lost}"
     lines = [trials.source, *(f"  {name:<10} {fact}" for name, fact in facts.items() if fact)]
     used = {*TRIAL_COLUMNS, *(trials.features.all_names if trials.features else ())}
-    others = [name for name in frame if name not in used]
-    columns = [f"{quoted(name)}: {_column(frame, name)}" for name in others[:MAX_COLUMNS_SHOWN]]
+    others = [name for name in frame if name not in used and (columns is None or name in columns)]
+    shown = [f"{quoted(name)}: {_column(frame, name)}" for name in others[:MAX_COLUMNS_SHOWN]]
     if len(others) > MAX_COLUMNS_SHOWN:
-        columns.append(f"and {len(others) - MAX_COLUMNS_SHOWN:,} more")
+        shown.append(f"and {len(others) - MAX_COLUMNS_SHOWN:,} more")
     excluded = [
         f"{row.reason}, {row.group}: {counted(row.trials, 'trial')} of "
         f"{counted(row.subjects, 'subject')}"
         for row in trials.exclusions.itertuples()
     ]
     sections = {
-        "Other columns": columns,
+        "Other columns": shown,
         "Excluded": excluded,
         "Notes": list(trials.notes),
         "Cite": [trials.citation] if trials.citation else [],

@@ -25,6 +25,7 @@ def exclude(
     rt_below: float | None,
     rt_above: float | None,
     accuracy_below: float | None,
+    reward_rate_below: float | None,
     misses_above: float | None,
     subjects: Any,
     rt: str,
@@ -43,14 +44,24 @@ def exclude(
         reasons[f"misses above {limit:g}"] = _by_subject(trials, "missed_share") > limit
     if accuracy_below is not None:
         limit = _share(accuracy_below, "accuracy_below")
+        if (trials.timeline.correct_action < 0).all():
+            raise InputError(
+                f"{trials.source} has no correct_action, so accuracy is not known: a wise choice "
+                f"can go unrewarded. Add that column, or pass reward_rate_below={limit:g} to "
+                "exclude by the mean reward, on the scale from 0 to 1."
+            )
         reasons[f"accuracy below {limit:g}"] = _by_subject(trials, "accuracy") < limit
+    if reward_rate_below is not None:
+        limit = _share(reward_rate_below, "reward_rate_below")
+        reasons[f"reward rate below {limit:g}"] = _by_subject(trials, "mean_reward") < limit
     if rt_below is not None:
         reasons[f"{rt} below {rt_below:g}"] = _reaction_times(frame, rt) < rt_below
     if rt_above is not None:
         reasons[f"{rt} above {rt_above:g}"] = _reaction_times(frame, rt) > rt_above
     if not reasons:
         raise InputError(
-            "exclude needs subjects, rt_below, rt_above, accuracy_below or misses_above."
+            "exclude needs subjects, rt_below, rt_above, accuracy_below, reward_rate_below or "
+            "misses_above."
         )
 
     groups = np.full(len(frame), "all")
@@ -80,13 +91,7 @@ def _share(limit: float, option: str) -> float:
 
 
 def _by_subject(trials: Trials, measure: str) -> pd.Series:
-    values = trials.summary()[measure]
-    if values.isna().all():
-        raise InputError(
-            "Accuracy needs a correct_action column, or rewards that are low or high. "
-            "Add the column, or pass high_above to read_trials."
-        )
-    return trials.frame["subject"].map(values)
+    return trials.frame["subject"].map(trials.summary()[measure])
 
 
 def _column(frame: pd.DataFrame, name: str, option: str) -> pd.Series:

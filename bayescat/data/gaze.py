@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from bayescat.data.cells import as_labels
+from bayescat.data.cells import NO_NUMBER, as_labels
 from bayescat.data.joins import look_order, match_trials
 from bayescat.data.labels import counted, listed, quoted
 from bayescat.data.table import Columns, Source, Table, read_table
@@ -17,6 +17,7 @@ from bayescat.errors import InputError
 NEEDED = ("subject", "trial")
 OPTIONAL = ("session", "block", "order", "x", "y", "area")
 RECTANGLE, CIRCLE = ("left", "right", "top", "bottom"), ("x", "y", "radius")
+_ROWS_IN_A_RUN = 8  # on average; a webcam gives as many samples in a single fixation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +53,7 @@ def fixations_from_areas(
     repeats: Literal["merge", "keep"],
     absent: Literal["lost", "no_looks"],
     columns: Columns | None = None,
+    are_fixations: bool = False,
 ) -> Gaze:
     """Turn a tracker's fixations into looks at features. No choice has a default.
 
@@ -74,6 +76,8 @@ def fixations_from_areas(
         A trial with no row in `source` had its gaze lost, or was tracked and had no looks.
     columns
         The report's name for any of ours, as in ``{"x": "CURRENT_FIX_X"}``.
+    are_fixations
+        True says that long runs of rows on one feature are fixations, and not raw samples.
     """
     _check_choice("outside", outside, ("drop", "lose_trial"))
     _check_choice("repeats", repeats, ("merge", "keep"))
@@ -104,6 +108,13 @@ def fixations_from_areas(
     looks = looks.assign(order=order, feature=feature)[~lost & ~is_outside]
     looks = looks.sort_values([*keys, "order"])
     repeated = looks["feature"] == looks.groupby(keys)["feature"].shift()
+    if repeats == "keep" and not are_fixations and len(looks) > _ROWS_IN_A_RUN * (~repeated).sum():
+        raise InputError(
+            f"{report.name} has {len(looks) / (~repeated).sum():,.0f} rows in a row on each "
+            "feature, so these look like raw samples, not fixations. Export fixations from the "
+            "tracker, or pass repeats='merge' to make each run one look. If they are fixations, "
+            "pass are_fixations=True."
+        )
     merged = repeated & (repeats == "merge")
     looks = looks[~merged].reset_index(drop=True)
     looks["order"] = looks.groupby(keys).cumcount() + 1
@@ -131,6 +142,7 @@ def _trial_names(table: Table, keys: list[str]) -> pd.DataFrame:
 def _by_label(report: Table, areas: Mapping[Any, str | None]) -> pd.Series:
     features = {text: feature for label, feature in areas.items() for text in as_labels(label)}
     labels = report.text("area")
+    labels = labels.mask(labels.isin(set(NO_NUMBER).difference(features)))
     report.refuse(
         labels.notna() & ~labels.isin(features),
         "area {label} is not in areas. Map it to a feature, or to None if it is not one.",

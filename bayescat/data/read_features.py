@@ -1,6 +1,6 @@
 """Features from columns of the trial table, or from tables of their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from bayescat.data.cells import NO_NUMBER, as_labels, as_numbers, as_text
 from bayescat.data.features import Features
 from bayescat.data.labels import distinct, encode, listed, natural_sort, quoted
-from bayescat.data.table import Columns, Table, read_table
+from bayescat.data.table import Table
 from bayescat.data.timeline import block_codes
 from bayescat.errors import InputError
 
@@ -18,7 +18,7 @@ type Categories = dict[str, tuple[str, ...]]
 
 
 def read_features(
-    table: Table, frame: pd.DataFrame, given: Any, columns: Columns, scale: bool
+    table: Table, frame: pd.DataFrame, given: Any, read: Callable[..., Table], scale: bool
 ) -> tuple[Features, pd.DataFrame, str]:
     """The features, the frame with their ids and any feature columns, and a note."""
     by_level = dict(given) if isinstance(given, Mapping) else {"features": given}
@@ -54,7 +54,7 @@ def read_features(
         if level in inline:
             found = values[rows][:, pd.Index(used).get_indexer(inline[level])], inline[level]
         else:
-            lookup = read_table(source, f"features[{level!r}]", ["stimulus"], [], columns)
+            lookup = read(source, f"features[{level!r}]", ["stimulus"], [])
             found = _look_up(lookup, stimuli, table, keys, categories)
         levels[str(level)], names[str(level)] = np.ascontiguousarray(found[0]), tuple(found[1])
     return Features(stimuli, levels, names, scale, categories=categories), frame, note

@@ -7,26 +7,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescat.data.cells import NO_NUMBER, as_labels
+from bayescat.data.cells import NO_NUMBER, as_labels, name_key
 from bayescat.data.labels import counted, listed, quoted
+from bayescat.data.spellings import Spellings, plainly_spelled, refuse_lookalikes
 from bayescat.data.table import Table
 from bayescat.errors import InputError
 
 _STAGE_COLUMNS = "phase|stage|part$|type|task|block|condition|procedure|running"
-_PRACTICE, _MOST_STAGES = "prac|warm.?up|übung", 20
+_PRACTICE, _MOST_STAGES = r"prac(?!ti[cs]ed|tical)|warm.?up|übung", 20
+_PRACTICE_FLAG = "(is)?(prac|practi[cs]e)(trial|block)?"
 
 
-def chosen_rows(table: Table, only: Mapping[str, Any]) -> np.ndarray:
+def chosen_rows(table: Table, only: Mapping[str, Any], spellings: Spellings) -> np.ndarray:
     """The rows that have one of the given values in each of the given columns."""
     chosen = np.ones(len(table), bool)
     for name, values in only.items():
-        text = table.text(table.column(name, "to choose rows by"))
-        if absent := set(as_labels(values)).difference(text.unique()):
+        column, wanted = (
+            table.column(name, "to choose rows by"),
+            pd.Series(as_labels(values), dtype="str"),
+        )
+        text, plain = table.text(column), plainly_spelled(wanted)
+        labels = pd.Series(text.dropna().unique(), dtype="str")
+        wanted = plain if spellings.get(column) == "merge" else wanted
+        if absent := set(wanted).difference(labels):
             raise InputError(
                 f"{table.name}: no row has {listed(sorted(absent))} in column {quoted(name)}. "
-                f"Give `only` some of {listed(text.dropna().unique())}."
+                f"Give `only` some of {listed(labels)}."
             )
-        chosen &= text.isin(as_labels(values)).to_numpy()
+        if not (alike := labels[plainly_spelled(labels).isin(plain)]).isin(wanted).all():
+            refuse_lookalikes(alike, column, table.name, spellings)
+        chosen &= text.isin(wanted).to_numpy()
     return chosen
 
 
@@ -59,20 +69,30 @@ def other_screens(table: Table) -> np.ndarray:
     return idle_screen.to_numpy()
 
 
-def practice_rows(table: Table) -> str:
-    """A note on rows that a column calls practice, which are read like any other."""
-    for name in table.cells:
-        if not re.search(_STAGE_COLUMNS, name, re.IGNORECASE):
+def practice_rows(table: Table, only: Mapping[str, Any], practice: str | None) -> np.ndarray:
+    """The rows to leave out as practice. Asks, unless `practice` or `only` has said."""
+    found = np.zeros(len(table), bool)
+    for name in [] if practice == "keep" else table.cells:
+        is_flag = re.fullmatch(_PRACTICE_FLAG, name_key(name))
+        if not (is_flag or re.search(_STAGE_COLUMNS, name, re.IGNORECASE)):
             continue
         labels = pd.Series((text := table.text(name)).dropna().unique(), dtype="str")
-        is_practice = labels.str.contains(_PRACTICE, case=False)
-        if is_practice.any() and not is_practice.all() and len(labels) <= _MOST_STAGES:
-            return (
-                f"Column {quoted(name)} has {listed(labels[is_practice])} in "
-                f"{counted(text.isin(labels[is_practice]).sum(), 'row')}. To leave those out, pass "
-                f"only={{{name!r}: {labels[~is_practice].tolist()}}}."
+        marks = labels[
+            labels.str.contains("^(?:1|true|yes)$" if is_flag else _PRACTICE, case=False)
+        ]
+        rows = text.isin(marks).to_numpy()
+        if not rows.any() or rows.all() or len(labels) > _MOST_STAGES:
+            continue
+        is_scored = ~table.text("scored")[rows].str.lower().isin(["0", "false", "no"])
+        if practice == "drop":
+            found |= rows
+        elif is_scored.any() and name not in map(table.find, only):
+            raise InputError(
+                f"{table.name}: column {quoted(name)} has {listed(marks)} in "
+                f"{counted(rows.sum(), 'row')}. Pass practice='drop' to leave those out, or "
+                "practice='keep' to fit them too, or choose the rows with `only`."
             )
-    return ""
+    return found
 
 
 def is_jspsych(table: Table) -> bool:

@@ -12,12 +12,13 @@ from bayescat.data.features import Features
 from bayescat.data.trials import Trials
 
 TABLES = ("frame", "fixations", "exclusions")
+PLAIN = ("actions", "source", "notes", "citation", "reward_range", "settled")
 
 
 def to_tree(trials: Trials) -> xr.DataTree:
     """Pack trials into a node that netCDF can hold. `from_tree` gives them back unchanged."""
     arrays: dict[str, np.ndarray] = {}
-    about = {name: getattr(trials, name) for name in ("actions", "source", "notes", "citation")}
+    about = {name: getattr(trials, name) for name in PLAIN}
     for name in TABLES:
         if (table := getattr(trials, name)) is not None:
             arrays[name], about[name] = _pack(table)

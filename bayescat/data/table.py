@@ -13,7 +13,8 @@ import pandas as pd
 
 from bayescat.data import formats
 from bayescat.data.cells import as_numbers, as_text, name_key
-from bayescat.data.labels import as_list, listed, quoted
+from bayescat.data.headers import Expected, has_row_names, listed_columns, require_names
+from bayescat.data.labels import as_list, counted, listed, quoted, without_folder
 from bayescat.errors import InputError
 
 type Source = pd.DataFrame | str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -26,6 +27,7 @@ ALIASES = {
     "reward": ("outcome",),
 }
 FILE_NAME = "file"
+_REPEATING = ("subject", "session", "block", "action", "reward", "correct_action", "set_size")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,7 @@ class Table:
         if (found := self.find(name)) is None:
             raise InputError(
                 f"{self.name} has no column {quoted(name)} {purpose}. "
-                f"Choose from {listed(self.cells, 30)}."
+                f"Choose from {listed_columns(self.cells, [name])}."
             )
         return found
 
@@ -139,14 +141,20 @@ def read_table(
     if not paths or not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError(f"{name} must be a DataFrame, a path, or a list of one or more paths.")
     ours = [*needed, *optional]
-    given = [name for role in ours for name in as_list(columns.get(role))]
-    expected = set(map(name_key, chain(given, *map(_usual_names, ours))))
+
+    def spelled(roles: Iterable[str]) -> set[str]:
+        return {name_key(x) for r in roles for x in (*as_list(columns.get(r)), *_usual_names(r))}
+
     other_roles = {"action", "trial"}.difference(ours)
-    foreign = {name_key(name) for role in other_roles for name in as_list(columns.get(role))}
+    expected = Expected(
+        names=spelled(ours),
+        repeating=spelled(_REPEATING if "trial" in ours else ()),
+        foreign={name_key(name) for role in other_roles for name in as_list(columns.get(role))},
+    )
     tables = []
     by_file = [role for role in ours if FILE_NAME in as_list(columns.get(role))]
     for path in chain.from_iterable(map(formats.files_named, paths)):
-        table = _from_file(path, expected, foreign)
+        table = _from_file(path, expected)
         # Beside trials that are named by file, one table of all subjects has its own column.
         lacking = [r for r in by_file if strict or not any(map(table.find, _usual_names(r)))]
         if lacking and FILE_NAME not in table:
@@ -170,26 +178,34 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Table:
     )
 
 
-def _from_file(path: Path, expected: set[str], foreign: set[str]) -> Table:
+def _from_file(path: Path, expected: Expected) -> Table:
     if path.suffix == ".nc":
         raise InputError(f"{path} is a saved fit. Give the table of trials that it was fitted to.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _from_frame(formats.read_parquet(path), str(path))
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        grid, decimal = formats.read_workbook(path, expected, foreign), "."
+        grid, decimal, is_short = formats.read_workbook(path, expected), ".", False
     else:
-        grid, decimal = formats.read_delimited(path, expected)
+        grid, decimal, is_short = formats.read_delimited(path, expected)
     if not any(grid.head(1).to_numpy().flat):
         raise InputError(f"{path} is empty. Check that it is the right file.")
     header, body = grid.iloc[0].to_numpy(), grid.to_numpy()[1:]
     names = as_text(pd.Series(header, dtype=object))
-    named = names.notna().to_numpy()
     # Files that were pasted together repeat their header.
     wanted = ~_rows_equal(body, np.full(len(header), "", object)) & ~_rows_equal(body, header)
+    notes = []
+    if (is_footer := _footers(body, wanted)).any():
+        first = f"{without_folder(str(path))}, row {grid.index[1:][is_footer][0]}"
+        notes.append(f"Left out {counted(is_footer.sum(), 'row')} of closing text, from {first}.")
+    wanted &= ~is_footer
     body, lines = body if wanted.all() else body[wanted], grid.index[1:][wanted]
+    require_names(names, body, expected, path)
+    if has_row_names(names, body, is_short, expected, path):
+        names = names.shift()
+    named = names.notna().to_numpy()
     cells = pd.DataFrame(body.T[named].T, columns=names[named].tolist(), dtype=object, copy=False)
     parts = np.zeros(len(cells), int)
-    table = Table(str(path), cells, cells.index, (str(path),), parts, lines, decimal)
+    table = Table(str(path), cells, cells.index, (str(path),), parts, lines, decimal, tuple(notes))
     # Unnamed columns at the left are the row numbers that R and pandas write.
     for position in np.flatnonzero(~named & (np.cumsum(named) > 0)):
         stray = as_text(pd.Series(body[:, position], dtype=object))
@@ -199,6 +215,18 @@ def _from_file(path: Path, expected: set[str], foreign: set[str]) -> Table:
         )
         table.refuse(stray.notna(), problem, cell=stray)
     return _checked(table)
+
+
+def _footers(body: np.ndarray, is_filled: np.ndarray) -> np.ndarray:
+    """The rows that hold only a remark: any END OF FILE, and a phrase alone at the table's end."""
+    is_footer = body[:, 0] == formats.END_OF_FILE
+    for row in reversed(np.flatnonzero(is_filled & ~is_footer)):
+        first, *others = body[row]
+        is_phrase = " " in str(first).strip() and not (body[:row, 0] == first).any()
+        if not is_phrase or any(cell != "" for cell in others):
+            break
+        is_footer[row] = True
+    return is_footer
 
 
 def _rows_equal(body: np.ndarray, pattern: np.ndarray) -> np.ndarray:
@@ -217,7 +245,7 @@ def _checked(table: Table) -> Table:
 def _with_our_names(
     table: Table, needed: Sequence[str], optional: Sequence[str], columns: Columns, strict: bool
 ) -> Table:
-    sources, notes = {}, []
+    sources, notes = {}, list(table.notes)
     for role in (*needed, *optional):
         wanted = as_list(columns.get(role, role))
         if strict and wanted and role in columns and not any(map(table.find, wanted)):
@@ -234,10 +262,12 @@ def _with_our_names(
         per_file = " (or 'file' for each file's name)" * (strict and "subject" in lacking)
         unused = [role for role in optional if strict and role not in sources]
         raise InputError(
-            f"{table.name} has no {' or '.join(lacking)} column; it has {listed(table.cells, 30)}. "
-            f"Rename yours, or name them with columns={{{mapping}}}{per_file}."
-            + f" Do the same for any of these that you have: {', '.join(unused)}."
-            * bool(unused)
+            f"{table.name} has no {' or '.join(lacking)} column; it has "
+            f"{listed_columns(table.cells, lacking)}. "
+            + "That is one column, so check its separator: a comma, semicolon, tab, bar or space. "
+            * (len(table.cells.columns) == 1)
+            + f"Rename yours, or name them with columns={{{mapping}}}{per_file}."
+            + f" Do the same for any of these that you have: {', '.join(unused)}." * bool(unused)
         )
     displaced = {role: f"{role}_in_file" for role in (*needed, *optional)}
     others = table.cells.drop(columns=list(sources.values())).rename(columns=displaced)

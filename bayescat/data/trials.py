@@ -43,6 +43,10 @@ class Trials:
         What `exclude` left unscored, by reason and group.
     citation
         Whom to cite, for published data.
+    reward_range
+        The points in the file that the rewards 0 and 1 stand for.
+    settled
+        The options of `read_trials` that answer its questions about `frame`.
     """
 
     frame: pd.DataFrame
@@ -53,6 +57,8 @@ class Trials:
     notes: tuple[str, ...] = ()
     exclusions: pd.DataFrame = field(default_factory=no_exclusions)
     citation: str = ""
+    reward_range: tuple[float, float] = (0.0, 1.0)
+    settled: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -82,13 +88,23 @@ class Trials:
         """The trials as arrays in time order."""
         return build_timeline(self.frame, self.actions, self.features, self.fixations)
 
+    @property
+    def zero_points(self) -> float:
+        """What 0 points are worth on the scale from 0 to 1, or the nearer end of that scale."""
+        low, high = self.reward_range
+        return max(0.0, min(1.0, -low / (high - low)))
+
     def describe(self) -> str:
         """How the input was understood, in plain words."""
         return describe(self)
 
     @shown_whole
     def summary(self) -> pd.DataFrame:
-        """By subject: blocks, trials, misses, scored trials, mean reward and accuracy."""
+        """By subject: blocks, trials, misses, scored trials, mean reward and accuracy.
+
+        Without ``correct_action`` there is no accuracy. Rewards that are low or high then give a
+        ``reward_rate`` in its place.
+        """
         return summarize(self)
 
     def require_binary_rewards(self, model_name: str) -> None:
@@ -107,6 +123,7 @@ class Trials:
         rt_below: float | None = None,
         rt_above: float | None = None,
         accuracy_below: float | None = None,
+        reward_rate_below: float | None = None,
         misses_above: float | None = None,
         subjects: Sequence[str] | None = None,
         rt: str = "rt",
@@ -118,9 +135,9 @@ class Trials:
         ----------
         rt_below, rt_above
             Exclude trials faster or slower than this, in the units of the column `rt`.
-        accuracy_below, misses_above
-            Exclude every trial of the subjects whose ``accuracy`` or ``missed_share`` in
-            `summary` is beyond this share, from 0 to 1.
+        accuracy_below, reward_rate_below, misses_above
+            Exclude every trial of the subjects whose ``accuracy``, ``mean_reward`` or
+            ``missed_share`` in `summary` is beyond this share, from 0 to 1.
         subjects
             Exclude every trial of the subjects with these ids.
         rt
@@ -133,7 +150,8 @@ class Trials:
         Trials
             A copy, with the counts added to its `exclusions`.
         """
-        return exclude(self, rt_below, rt_above, accuracy_below, misses_above, subjects, rt, by)
+        shares = accuracy_below, reward_rate_below, misses_above
+        return exclude(self, rt_below, rt_above, *shares, subjects, rt, by)
 
     def select(self, mask: Any) -> Trials:
         """Keep whole subjects or blocks, with the same actions and feature scaling.
@@ -184,6 +202,15 @@ class Trials:
         for array in arrays:
             digest.update(array.tobytes())
         return digest.hexdigest()
+
+
+def remembering(trials: Trials, *, actions: bool = True) -> Trials:
+    """Put in the frame's ``attrs`` what its cells do not show, so that it reads back the same."""
+    known = {"actions": trials.actions} if actions else {}
+    trials.frame.attrs = {
+        "bayescat": known | {"reward_range": trials.reward_range} | trials.settled
+    }
+    return trials
 
 
 def _as_text(names: pd.Index) -> pd.Index:

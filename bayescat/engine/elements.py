@@ -85,7 +85,7 @@ class Elements:
         return region
 
     def _is_from_a_table(self, tensor: Variable) -> bool:
-        """Whether an index into it ends in a table of data, which checks it when the kernel runs."""
+        """Whether an index into it reaches a table of data, where the kernel checks it."""
         tables = (self.inputs.get(source) for source in ancestors([tensor]))
         return any(isinstance(table, Table) and None in table.shape for table in tables)
 

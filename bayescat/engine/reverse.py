@@ -53,7 +53,7 @@ _RULES: dict[str, Callable[..., tuple[Node, ...]]] = {
     "sqrt": lambda g, out, x: (_over(g, out * 2),),
     "pow": lambda g, out, x, y: (
         _times(g, select(y, y * apply("pow", x, y - 1), 0)),
-        _times(g, select(x, out * log(x), 0)),
+        select(x, _times(g, out * log(x)), 0),
     ),
     "select": lambda g, out, condition, x, y: (
         ZERO,

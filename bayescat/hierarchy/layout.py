@@ -11,7 +11,7 @@ from bayescat.data import Trials
 from bayescat.data.labels import encode
 from bayescat.hierarchy.regression import Regression
 from bayescat.models import Model, Prior
-from bayescat.models.base import check_pair
+from bayescat.models.base import check_pair, fixed_for
 from bayescat.models.scoring import Slots
 
 CORRELATION_SHAPE = 2.0  # of the LKJ prior
@@ -46,7 +46,7 @@ class Hierarchy:
 
     def __init__(self, model: Model, data: Trials, fitted: Hierarchy | None = None) -> None:
         check_pair(model, data)
-        self.model, self.data, self.subjects = model, data, data.subjects
+        self.model, self.data, self.subjects = fixed_for(model, data), data, data.subjects
         self.regressions: dict[str, Regression] = (
             fitted.regressions if fitted else {n: Regression(model, n, data) for n in model.free}
         )

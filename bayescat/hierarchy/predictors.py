@@ -12,7 +12,7 @@ from bayescat.data.timeline import block_codes
 from bayescat.errors import InputError, unknown_name
 
 _MOST_CODES = 8  # whole numbers with more distinct values than this are taken for a quantity
-_MOST_LEVELS = 100
+MOST_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,9 @@ def describe(table: pd.DataFrame, name: str, kind: str | None) -> Predictor:
         )
     if kind == "covariate":
         return Covariate(name, is_within, float(numbers.mean()), float(numbers.std()))
-    if n_values > _MOST_LEVELS:
+    if n_values > MOST_LEVELS:
         raise InputError(
-            f"The factor {name!r} has {n_values:,} levels; the limit is {_MOST_LEVELS}."
+            f"The factor {name!r} has {n_values:,} levels; the limit is {MOST_LEVELS}."
         )
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.cat.remove_unused_categories()

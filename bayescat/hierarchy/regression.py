@@ -9,6 +9,7 @@ from scipy.linalg import helmert
 from bayescat.data import Trials
 from bayescat.errors import InputError
 from bayescat.hierarchy.predictors import Factor, describe, predictor_table
+from bayescat.hierarchy.refusals import refuse_doubtful_values, refuse_large_terms
 from bayescat.hierarchy.terms import Term
 from bayescat.models import Model
 from bayescat.models.formulas import Columns, parse
@@ -51,6 +52,10 @@ class Regression:
                     f"{name}: {column} does not vary within subjects, so it has no subject slope. "
                     f"For a spread in each group, use bc.free(..., sd='~ {column}')."
                 )
+        if data is not model.saved_trials:
+            refuse_large_terms([*formula.terms, *by_subject], self.predictors)
+            for predictor in [*self.predictors.values(), *self.spread_factors]:
+                refuse_doubtful_values(table, predictor, formula.kinds.get(predictor.name), data)
         table = table.drop_duplicates()
         self._group = [Term.of(t, formula.terms, self.predictors, table) for t in formula.terms]
         self._subject = [Term.of(t, by_subject, self.predictors, table) for t in by_subject]

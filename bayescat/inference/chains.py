@@ -13,6 +13,7 @@ from pymc.step_methods.hmc.quadpotential import QuadPotentialDiag
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from bayescat.files import holding_ctrl_c
 from bayescat.hierarchy import Draws
 from bayescat.inference.centring import Centring
 from bayescat.inference.compiling import building
@@ -91,9 +92,12 @@ def sample_with_jumps(
             sampler.stop.set()
         finally:
             is_over.set()
-    draws, statistics = _gather(chains)
-    length = statistics.sizes["draw"]
-    sampler.remember(draws, np.vstack([chain.points[:length] for chain in chains]))
+    with holding_ctrl_c() as pressed:
+        draws, statistics = _gather(chains)
+        length = statistics.sizes["draw"]
+        sampler.remember(draws, np.vstack([chain.points[:length] for chain in chains]))
+    if pressed.is_set():
+        sampler.stop.set()
     return draws, statistics
 
 

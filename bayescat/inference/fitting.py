@@ -4,10 +4,12 @@ import secrets
 import warnings
 
 import joblib
+import numpy as np
 import xarray as xr
 
 from bayescat.data import Trials
 from bayescat.errors import ConvergenceWarning, InputError
+from bayescat.files import holding_ctrl_c
 from bayescat.hierarchy import Hierarchy
 from bayescat.inference.converging import Converging
 from bayescat.inference.diagnosis import diagnose
@@ -19,6 +21,8 @@ from bayescat.models import Model
 from bayescat.models.scoring import Scorer
 
 DRAWS, TUNE, TUNE_WITH_JUMPS, TARGET_ACCEPT = 1000, 300, 100, 0.9
+
+_TIE_BREAK = 1e-12
 
 
 def fit(
@@ -89,24 +93,30 @@ def fit(
         ).fit()
     else:
         result = Fit(hierarchy, *sampler.sample(settings), settings)
-    result.scorer = scorer
-    result.options |= {
-        "draws": draws and settings.draws,
-        "tune": tune and settings.tune,
-        "target_accept": settings.target_accept,
-    }
-    if log_likelihood and not result.is_partial:
-        result.idata["log_likelihood"] = _log_likelihood_group(result)
-    if not result.converged:
-        message = f"{model.name}: {diagnose(result, notes=False)}"
-        with warnings.catch_warnings():  # forgets earlier warnings, so that a repeat is shown too
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    with holding_ctrl_c():  # the draws are made, and only returning keeps them
+        result.scorer = scorer
+        result.options |= {
+            "draws": draws and settings.draws,
+            "tune": tune and settings.tune,
+            "target_accept": settings.target_accept,
+        }
+        if log_likelihood and not result.is_partial:
+            result.idata["log_likelihood"] = _log_likelihood_group(result)
+        if not result.converged:
+            message = f"{model.name}: {diagnose(result, notes=False)}"
+            with warnings.catch_warnings():  # forgets earlier warnings, so that a repeat is shown
+                warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result
 
 
 def _log_likelihood_group(result: Fit) -> xr.DataTree:
     scorer, posterior = result.scorer, result.idata["posterior"]
     values = result.pointwise(scorer.parts).reshape(result.n_chains, posterior.sizes["draw"], -1)
+    # ArviZ stops at a trial that all draws score alike, such as a block's first, so ties are
+    # broken by about 1e-12.
+    tie_breaks = np.random.default_rng(0).uniform(0, _TIE_BREAK, (*values.shape[:2], 1))
+    values *= 1 + tie_breaks
+    values -= tie_breaks
     positions = result.data.timeline.row[scorer.scored(scorer.parts)]  # as for frame.iloc
     coords = {"chain": posterior["chain"], "draw": posterior["draw"], "position": positions}
     return xr.DataTree(xr.Dataset({"action": (list(coords), values)}, coords))

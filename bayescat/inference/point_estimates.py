@@ -1,6 +1,9 @@
 """Each subject alone, by maximum likelihood or MAP, on the same kernel as the sampler."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +13,10 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 from bayescat.data import Trials
-from bayescat.data.labels import label_text
+from bayescat.data.labels import label_text, listed
 from bayescat.display import shown_whole
-from bayescat.errors import InputError, unknown_name
-from bayescat.hierarchy import Hierarchy
+from bayescat.errors import ConvergenceWarning, InputError, unknown_name
+from bayescat.hierarchy import Hierarchy, Regression
 from bayescat.models import Model, Prior
 from bayescat.models.scoring import Scorer
 
@@ -44,9 +47,11 @@ def fit_subjects(
     -------
     DataFrame
         By subject: the parameters on the natural scale, ``log_likelihood``, ``aic``, ``bic``,
-        ``converged`` and ``n_trials``. Where the search failed, the estimates are NaN. A parameter
-        that varies by a factor has a further column for each level, and a covariate's slope is
-        per standard deviation on the link scale.
+        ``converged`` and ``n_trials``. A parameter that varies by a factor has a further column
+        for each level, and a covariate's slope is per standard deviation on the link scale.
+        ``converged`` is False where the search failed, and the estimates are then NaN. It is also
+        False where an estimate has run away, so that a far larger one fits as well: the
+        log-likelihood then holds, but the estimates mean nothing.
     """
     hierarchy = Hierarchy(model, data)
     model.check_estimable(data)
@@ -65,7 +70,8 @@ def fit_subjects(
     penalty = _penalty(priors) if is_map else lambda x: (0.0, np.zeros_like(x))
 
     coefficients = np.zeros((len(data.subjects), len(hierarchy.coefficients)))
-    rows = []
+    rows, unbounded = [], _unbounded(hierarchy, own)
+    undetermined: dict[str, list[str]] = {}
     for subject in range(len(data.subjects)):
         share = scorer.of_subjects(subject, subject + 1)
         design = hierarchy.matrix[share.slots][:, own].toarray()
@@ -78,10 +84,20 @@ def fit_subjects(
         n_trials = int(scorer.scored(scorer.parts)[share.trials].sum())
         best = _search(loss, points, bounds) if n_trials else None
         coefficients[subject, own] = np.nan if best is None else best
+        runaways = [] if best is None or is_map else [*_runaways(loss, best, bounds, unbounded)]
         found = np.nan if best is None else penalty(best)[0] - loss(best)[0]
         n_free = np.linalg.matrix_rank(design) if design.size else 0
         aic, bic = 2 * n_free - 2 * found, n_free * np.log(max(n_trials, 1)) - 2 * found
-        rows.append((found, aic, bic, best is not None, n_trials))
+        rows.append((found, aic, bic, best is not None and not runaways, n_trials))
+        for name in runaways:
+            undetermined.setdefault(name, []).append(data.subjects[subject])
+    for name, who in undetermined.items():
+        warnings.warn(
+            f"The trials set no limit to {name} for subject {listed(who)}, so `converged` is "
+            "False and the estimates mean nothing. Use method='map', or bc.fit.",
+            ConvergenceWarning,
+            skip_file_prefixes=(str(Path(__file__).parents[1]),),
+        )
     scores = pd.DataFrame(rows, columns=["log_likelihood", "aic", "bic", "converged", "n_trials"])
     table = pd.concat([_estimates(hierarchy, coefficients), scores], axis=1)
     return table.set_axis(pd.Index(data.subjects, name="subject"))
@@ -92,10 +108,7 @@ def _search(loss: Objective, points: np.ndarray, bounds: np.ndarray) -> np.ndarr
 
     That test holds at a kink too, where the optimizer's own test of the gradient cannot.
     """
-
-    def descend(start: np.ndarray) -> optimize.OptimizeResult:
-        return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
-
+    descend = partial(_descend, loss, bounds=bounds)
     with np.errstate(all="ignore"):
         ends = [end for end in map(descend, points) if np.isfinite([end.fun, *end.jac]).all()]
         if not ends:
@@ -108,6 +121,38 @@ def _search(loss: Objective, points: np.ndarray, bounds: np.ndarray) -> np.ndarr
                 return best.x
             best = again
     return None
+
+
+def _descend(loss: Objective, start: np.ndarray, bounds: np.ndarray) -> optimize.OptimizeResult:
+    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+
+
+def _unbounded(hierarchy: Hierarchy, own: np.ndarray) -> dict[int, Regression]:
+    """The parameters whose natural scale has no end, by their intercept's position in `own`."""
+    return {
+        int(np.searchsorted(own, hierarchy.coefficients_of[name].start)): regression
+        for name, regression in hierarchy.regressions.items()
+        if regression.link.kind in ("log", "identity")
+    }
+
+
+def _runaways(
+    loss: Objective, best: np.ndarray, bounds: np.ndarray, unbounded: dict[int, Regression]
+) -> Iterator[str]:
+    """The parameters that can be held far beyond their estimate, if the others adjust, at no loss.
+
+    Far is ten times as large, and for an estimate near 0 at least as large as the prior expects.
+    """
+    for k, regression in unbounded.items():
+        start, held, prior = best.copy(), bounds.copy(), regression.priors[0].distribution
+        if regression.link.kind == "log":
+            start[k] = max(best[k] + np.log(10), prior.median())
+        else:
+            start[k] = np.copysign(max(10 * abs(best[k]), *abs(prior.ppf([0.05, 0.95]))), best[k])
+        held[k] = start[k]
+        with np.errstate(all="ignore"):
+            if _descend(loss, start, held).fun < loss(best)[0] + _SETTLED:
+                yield regression.name
 
 
 def _penalty(priors: list[Prior]) -> Objective:

@@ -21,6 +21,7 @@ from bayescat.inference.diagnosis import Diagnosis, diagnose
 from bayescat.inference.posterior import effect_pairs, to_posterior
 from bayescat.inference.settings import Settings
 from bayescat.inference.statistics import FOR_A_FIT, Convergence, summarize
+from bayescat.models.description import DescribedModel
 from bayescat.models.scoring import Scorer
 
 if TYPE_CHECKING:
@@ -169,11 +170,19 @@ class Fit:
 
         return predict(self.hierarchy, self.draws, mode=mode, **options)
 
-    def save(self, path: str | Path) -> None:
-        """Write one netCDF file, which `load` opens. An earlier file stays whole until then."""
-        from bayescat.inference.storage import save
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write one netCDF file, which `load` opens.
 
-        save(self, path)
+        An earlier fit at `path` is replaced, and stays whole until then. Any other file there is
+        replaced only with `overwrite`.
+        """
+        from bayescat.inference.storage import save_fit
+
+        save_fit(self, path, overwrite)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Compiled code cannot be pickled, and is made again when it is needed.
+        return {name: value for name, value in vars(self).items() if name != "scorer"}
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -204,6 +213,8 @@ class Fit:
 
     def _remarks(self) -> Iterator[str]:
         """What the summary does not show."""
+        if isinstance(self.model, DescribedModel):
+            yield f"The model cannot be run. {self.model.obstacle}"
         settings = self.model.table()["setting"].drop(list(self.model.free))
         if len(settings):
             yield f"Assumed: {'; '.join(settings.index + ' ' + settings)}."

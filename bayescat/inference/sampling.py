@@ -11,6 +11,7 @@ import xarray as xr
 
 from bayescat.engine import Program, StepData
 from bayescat.engine.threads import useful_threads
+from bayescat.files import holding_ctrl_c
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.inference.centring import Centring
 from bayescat.inference.compiling import compile_model
@@ -76,6 +77,13 @@ class Sampler:
             trace = self._wait(run)
         except KeyboardInterrupt:
             trace = run.abort()
+        with holding_ctrl_c() as pressed:
+            result = self._gather(trace, density)
+        if pressed.is_set():
+            self.stop.set()
+        return result
+
+    def _gather(self, trace: xr.DataTree, density: Density) -> tuple[Draws, xr.Dataset]:
         if "values" not in trace.posterior or not trace.posterior.sizes["draw"]:
             raise KeyboardInterrupt
         is_made = np.isfinite(trace.posterior["values"].to_numpy()[:, :, 0])

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from bayescat.errors import InputError, check_whole
 
+# Raised when the sampler changes, so that no study mixes the draws of two.
+SAMPLER_VERSION = 1
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -1,8 +1,11 @@
 """The base of every model: an agent that acts, lets time pass, and learns."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from html import escape
+from inspect import isroutine
+from itertools import takewhile
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -13,8 +16,9 @@ from bayescat.data import Trials
 from bayescat.display import shown_whole
 from bayescat.engine import Tensor
 from bayescat.errors import InputError, unknown_name
+from bayescat.models.equality import refusing_equality
 from bayescat.models.links import Link
-from bayescat.models.parameters import Free, Parameter, Setting, Tie
+from bayescat.models.parameters import Free, Parameter, Setting, Tie, ZeroPoints
 from bayescat.models.priors import Prior
 from bayescat.models.steps import Observation, TrialSteps
 
@@ -23,6 +27,8 @@ type Values = SimpleNamespace
 type Changes = dict[str, Tensor]
 
 MEAN_PRIOR_SD = 1.5
+
+_NOT_IN_EQUATIONS = {"__init__", "__annotate_func__", "check", "check_estimable"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Model[Seen: Observation]:
     steps: ClassVar[type] = TrialSteps  # how trials become steps
     is_runnable: ClassVar[bool] = True
     defined: ClassVar[dict[str, type[Model]]] = {}
+    saved_trials: Trials | None = None  # a loaded fit's, which no later check may refuse
 
     def initial_state(self, observation: Seen, p: Values) -> Changes:
         """The state at the start of every block, by name."""
@@ -84,6 +91,11 @@ class Model[Seen: Observation]:
 
     def __init_subclass__(cls) -> None:
         Model.defined[f"{cls.__module__}.{cls.__qualname__}"] = cls
+        # Equations are inherited only with all the methods that they describe.
+        for kind in takewhile(lambda kind: "equations" not in vars(kind), cls.__mro__):
+            if {k for k, x in vars(kind).items() if isroutine(x)} - _NOT_IN_EQUATIONS:
+                cls.equations = ""
+                break
 
     def __init__(self, *, correlated: bool = False, **settings: Any) -> None:
         if correlated not in (False, True):
@@ -108,10 +120,6 @@ class Model[Seen: Observation]:
         return type(self).__name__
 
     @property
-    def is_built_in(self) -> bool:
-        return type(self).__module__.startswith("bayescat.")
-
-    @property
     def free(self) -> dict[str, Free]:
         """The parameters that a fit estimates."""
         return {name: s for name, s in self.settings.items() if isinstance(s, Free)}
@@ -133,7 +141,8 @@ class Model[Seen: Observation]:
         if source == name:
             return
         setting = self.settings[source]
-        low, high = self.link(source).range if isinstance(setting, Free) else (setting, setting)
+        is_open = isinstance(setting, Free | ZeroPoints)
+        low, high = self.link(source).range if is_open else (setting, setting)
         is_by_level = parameter.is_by_level or self.parameters[source].is_by_level
         if is_by_level or low < parameter.limits[0] or high > parameter.limits[1]:  # type: ignore[operator]
             raise InputError(f"{name} cannot be tied to {source}, whose range it does not share.")
@@ -162,15 +171,17 @@ class Model[Seen: Observation]:
         respond: Callable[[Tensor], Response],
     ) -> tuple[Changes, Tensor, Response]:
         """One step: the next state, the log-probabilities, and the response made to them."""
-        log_probabilities = pt.as_tensor(self.policy(SimpleNamespace(**state), observation, p))
+        with refusing_equality(self.name):
+            log_probabilities = pt.as_tensor(self.policy(SimpleNamespace(**state), observation, p))
         if log_probabilities.type.shape not in [(observation.n_options,), (None,)]:
             raise InputError(f"{self.name}.policy must return one log-probability for each action.")
         response = respond(log_probabilities)
         action, has_feedback = response.action, response.reward >= 0
 
-        passing = self.elapse(SimpleNamespace(**state), observation, action, p)
+        with refusing_equality(self.name):
+            passing = self.elapse(SimpleNamespace(**state), observation, action, p)
         state = state | self._checked(passing, state)
-        with observation.recording_only_if(has_feedback):
+        with refusing_equality(self.name), observation.recording_only_if(has_feedback):
             # The update is worked out even where it is discarded, so it needs a valid reward.
             reward = pt.maximum(response.reward, 0)
             taught = self.update(SimpleNamespace(**state), observation, response.chosen, reward, p)
@@ -218,6 +229,21 @@ class Model[Seen: Observation]:
         return f"<p>{escape(self._heading())}</p>{self.table().to_html()}"
 
 
+def initial_state(model: Model, observation: Observation, p: Values) -> Changes:
+    """The model's initial state, traced under the same guard as its step."""
+    with refusing_equality(model.name):
+        return model.initial_state(observation, p)
+
+
+def fixed_for(model: Model, data: Trials) -> Model:
+    """The model with a number for each setting that depends on these trials' rewards."""
+    names = [name for name, setting in model.settings.items() if isinstance(setting, ZeroPoints)]
+    if names:
+        model = copy(model)
+        model.settings = model.settings | dict.fromkeys(names, data.zero_points)
+    return model
+
+
 def unknown_parameter(complaint: str, name: str, known: Iterable[str]) -> InputError:
     """Another model's parameter is no misspelling: ``wm_weight`` does not mean ``rl_weight``."""
     if owners := [cls.__name__ for cls in Model.defined.values() if name in cls.parameters]:
@@ -242,7 +268,8 @@ def check_pair(model: Any, data: Any) -> None:
     check_model(model)
     if not isinstance(data, Trials):
         raise InputError(f"data is {_kind(data)}. Read it first: data = bc.read_trials(...).")
-    model.check(data)
+    if data is not model.saved_trials:
+        model.check(data)
 
 
 def _kind(value: Any) -> str:

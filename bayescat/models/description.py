@@ -2,31 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, fields
-from hashlib import sha256
-from types import CodeType
+from itertools import product
 from typing import Any, NoReturn
+
+import numpy as np
 
 from bayescat.errors import InputError
 from bayescat.models.base import Model
+from bayescat.models.formulas import parse, terms_in
 from bayescat.models.links import Link
 from bayescat.models.parameters import Free, Parameter, Setting, Tie
 from bayescat.models.priors import Prior
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    """All that sets a model apart, in JSON's types."""
+    """A model's name and settings in JSON's types. What it computes is told by its scores."""
     if isinstance(model, DescribedModel):
-        return model.description | {"code": None}
-    methods = [
-        _instructions(member.__code__)
-        for cls in type(model).__mro__
-        for member in vars(cls).values()
-        if hasattr(member, "__code__")
-    ]
+        return model.description
     return {
         "name": model.name,
         "module": type(model).__module__,
-        "code": sha256(repr(methods).encode()).hexdigest(),
         "equations": model.equations,
         "correlated": model.correlated,
         "options": {option: getattr(model, option) for option in model.options},
@@ -38,34 +33,74 @@ def describe_model(model: Model) -> dict[str, Any]:
     }
 
 
-def rebuilt_models(description: dict[str, Any]) -> Iterator[Model]:
-    """The description applied to each class of its name that is defined, its own module first."""
+def has_same_settings(saved: dict[str, Any], current: dict[str, Any]) -> bool:
+    """Whether two descriptions agree, but for options and fixed parameters that were gained."""
+    gained = [x for name, x in current["settings"].items() if name not in saved["settings"]]
+    return (
+        all(saved[key] == current[key] for key in ("name", "correlated"))
+        and all(
+            saved[k].items() <= current[k].items() for k in ("options", "parameters", "settings")
+        )
+        and not any("formula" in setting for setting in gained)
+    )
+
+
+def from_format_1(description: dict[str, Any]) -> dict[str, Any]:
+    """A description as format 2 has it, which says only what was really fitted.
+
+    Format 1 could hold a formula of which a part was ignored, and a parent class's equations.
+    """
+    settings = {
+        name: plain | {key: _as_fitted(plain[key]) for key in ("formula", "sd") if key in plain}
+        for name, plain in description["settings"].items()
+    }
+    built_in = [cls for cls in Model.defined.values() if cls.__module__.startswith("bayescat.")]
+    is_inherited = not description["module"].startswith("bayescat.") and any(
+        cls.equations == description["equations"] for cls in built_in
+    )
+    kept = {key: value for key, value in description.items() if key != "code"}
+    return kept | {"settings": settings} | ({"equations": ""} if is_inherited else {})
+
+
+def classes_named(description: dict[str, Any]) -> list[type[Model]]:
+    """The classes of the described model's name that are defined, that of its own module first."""
     classes = [cls for cls in Model.defined.values() if cls.__name__ == description["name"]]
-    is_built_in = description["module"].startswith("bayescat.")
-    for cls in sorted(classes, key=lambda cls: cls.__module__ != description["module"]):
-        try:
-            model = cls(**_arguments(description))
-        except TypeError, InputError:
-            continue
-        is_alike = describe_model(model)["parameters"] == description["parameters"]
-        if model.is_built_in == is_built_in and is_alike:
-            yield model
+    return sorted(classes, key=lambda cls: cls.__module__ != description["module"])
+
+
+def rebuilt_models(cls: type[Model], description: dict[str, Any]) -> Iterator[Model]:
+    """The class with the described settings, links and priors, in each way that may be right.
+
+    A parameter that the class has gained since keeps its default. If that is to be free, it has
+    no draws, so it is fixed at 0 and then at 1: the values at which a new term usually vanishes.
+    """
+    saved = _parameters(description)
+    gained = {
+        name: np.clip([0, 1], *parameter.limits).tolist()
+        for name, parameter in cls.parameters.items()
+        if name not in saved and isinstance(parameter.default, str | Free)
+    }
+    for values in product(*gained.values()):
+        model = cls.__new__(cls)
+        vars(model)["parameters"] = saved | cls.parameters | saved  # saved first, and unchanged
+        cls.__init__(model, **_arguments(description), **dict(zip(gained, values, strict=True)))
+        yield model
 
 
 class DescribedModel(Model):
-    """Stands in for a user's model whose class is missing or has changed. It cannot be run."""
+    """Stands in for a saved model whose class is missing or has changed. It cannot be run.
+
+    `obstacle` says why not.
+    """
 
     is_runnable = False
 
-    def __init__(self, description: dict[str, Any], check_value: float) -> None:
-        self.description, self.check_value = description, check_value
+    def __init__(self, description: dict[str, Any], obstacle: str, check_value: float) -> None:
+        self.description, self.obstacle, self.check_value = description, obstacle, check_value
         vars(self).update(
             equations=description["equations"],
             options={name: (choice,) for name, choice in description["options"].items()},
-            parameters={
-                name: Parameter(Link(*p["link"]), p["centre"], limits=tuple(p["limits"]))
-                for name, p in description["parameters"].items()
-            },
+            parameters=_parameters(description),
         )
         super().__init__(**_arguments(description))
 
@@ -74,10 +109,22 @@ class DescribedModel(Model):
         return self.description["name"]
 
     def initial_state(self, *_: Any) -> NoReturn:
-        raise InputError(
-            f"This needs the class {self.name} as it was when the fit was made, and it is not "
-            "defined or has changed. Define or import it, then load the fit again."
-        )
+        raise InputError(self.obstacle)
+
+
+def _as_fitted(formula: str) -> str:
+    try:
+        parse(formula)
+    except InputError:
+        return str(terms_in(formula))
+    return formula
+
+
+def _parameters(description: dict[str, Any]) -> dict[str, Parameter]:
+    return {
+        name: Parameter(Link(*p["link"]), p["centre"], limits=tuple(p["limits"]))
+        for name, p in description["parameters"].items()
+    }
 
 
 def _arguments(description: dict[str, Any]) -> dict[str, Any]:
@@ -103,12 +150,3 @@ def _setting(plain: dict[str, Any]) -> Setting:
     priors = {name: Prior(**value) for name, value in plain.items() if isinstance(value, dict)}
     given: dict[str, Any] = plain | priors | {"bounds": plain["bounds"] and tuple(plain["bounds"])}
     return Free(**given)
-
-
-def _instructions(code: CodeType) -> tuple:
-    """What a function does, wherever it stands in its file."""
-    constants = [
-        _instructions(c) if isinstance(c, CodeType) else sorted(c) if type(c) is frozenset else c
-        for c in code.co_consts
-    ]
-    return code.co_code, code.co_names, constants

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayescat.errors import InputError
+from bayescat.models.formulas import parse
 from bayescat.models.links import Link
 from bayescat.models.priors import Prior
 
@@ -34,7 +35,15 @@ class Free:
     pooled: bool = False
 
 
-type Setting = Free | Tie | float | dict[str, float]
+@dataclass(frozen=True)
+class ZeroPoints:
+    """Fixed at what an outcome of 0 points is worth in the trials, on the scale from 0 to 1."""
+
+    def __str__(self) -> str:
+        return "the value of 0 points"
+
+
+type Setting = Free | Tie | ZeroPoints | float | dict[str, float]
 
 
 def tie(parameter: str) -> Tie:
@@ -151,15 +160,17 @@ class Parameter:
             raise InputError(f"{name} must sum to 1 over the feature levels.")
 
     def read(self, name: str, given: Any) -> Setting:
-        """Check what a user gave for this parameter, and bring it to one of four forms."""
+        """Check what a user gave for this parameter, and bring it to a form of `Setting`."""
         if isinstance(given, str):
             given = free(given)
         if isinstance(given, Free):
-            if not given.formula.lstrip().startswith("~"):
-                raise InputError(
-                    f"{name}={given.formula!r} is not a formula. Start it with ~, as in "
-                    "'~ group'; give a number to fix it, or bc.tie(...) to tie it."
-                )
+            for text in given.formula, given.sd:
+                if not text.lstrip().startswith("~"):
+                    raise InputError(
+                        f"{name}={text!r} is not a formula. Start it with ~, as in '~ group'; "
+                        "give a number to fix it, or bc.tie(...) to tie it."
+                    )
+                parse(text)
             low, high = given.bounds or self.limits
             if low < self.limits[0] or high > self.limits[1]:
                 raise InputError(f"The bounds of {name} must lie within {self.limits}.")
@@ -175,7 +186,7 @@ class Parameter:
         elif isinstance(given, Real) and not isinstance(given, bool) and not self.is_by_level:
             self.check(name, given)
             return float(given)
-        elif not isinstance(given, Tie):
+        elif not isinstance(given, Tie | ZeroPoints):
             fixed = "a dict of shares by level" if self.is_by_level else "a number"
             raise InputError(
                 f"{name}={given!r} is not understood. Give {fixed}, a formula such as '~ group', "

@@ -7,8 +7,11 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 
 from bayescat.engine import Tensor
+from bayescat.errors import InputError
 
 type Number = Tensor | float
+
+SUM_TOLERANCE = 1e-6  # how far from 1 a policy's probabilities may sum
 
 _LARGEST_EXPONENT = 600.0
 
@@ -46,3 +49,11 @@ def mixture_policy(
     ]
     total = sum(terms) + guessing / logits.shape[0]
     return peak + pt.log(total), [term / total for term in terms]
+
+
+def not_a_policy(model_name: str, fault: str) -> InputError:
+    """The error for a `policy` whose results are not the logarithms of probabilities."""
+    return InputError(
+        f"The probabilities from {model_name}.policy {fault}. It must return log-probabilities, "
+        "as bc.softmax_policy(logits) does."
+    )

@@ -6,7 +6,7 @@ from bayescat.data import Trials
 from bayescat.engine import Tensor
 from bayescat.errors import InputError
 from bayescat.models.base import Changes, Model, State, Values
-from bayescat.models.parameters import Parameter
+from bayescat.models.parameters import Parameter, ZeroPoints
 from bayescat.models.policies import softmax_policy
 from bayescat.models.steps import Observation
 from bayescat.models.stimulus import Gains, Stimulus
@@ -27,7 +27,7 @@ class RL(Model):
         "learning_rate": Parameter("logit", centre=-1),
         "inverse_temperature": Parameter("log", centre=2),
         "lapse": Parameter("logit", centre=-3),
-        "initial_value": Parameter("logit", default=0),
+        "initial_value": Parameter("logit", default=ZeroPoints()),
     }
 
     def stimulus(self, observation: Observation, p: Values) -> tuple[Stimulus, Gains]:

@@ -12,9 +12,18 @@ import pytensor.tensor as pt
 from bayescat.data import Trials
 from bayescat.engine import Program, StepData, Tensor
 from bayescat.errors import InputError, unknown_name
-from bayescat.models.base import Changes, Model, Response, Values
+from bayescat.models.base import (
+    Changes,
+    Model,
+    Response,
+    Values,
+    check_pair,
+    fixed_for,
+    initial_state,
+)
 from bayescat.models.links import Link
 from bayescat.models.parameters import Tie
+from bayescat.models.policies import SUM_TOLERANCE, not_a_policy
 
 
 @dataclass(frozen=True)
@@ -45,9 +54,10 @@ def shares_by_level(name: str, shares: Mapping[str, object], data: Trials) -> li
 
 def complete(model: Model, data: Trials, given: Mapping[str, Tensor]) -> Values:
     """All of a model's parameters: those given, and those that are fixed or tied."""
+    settings = fixed_for(model, data).settings
 
     def value(name: str) -> Tensor:
-        setting = model.settings[name]
+        setting = settings[name]
         if name in given:
             return given[name]
         if isinstance(setting, Tie):
@@ -62,9 +72,10 @@ class Scorer:
     """A model bound to trials. Its methods take the flat vector that `slots` point into."""
 
     def __init__(self, model: Model, data: Trials, slots: Mapping[str, Slots]) -> None:
-        model.check(data)
+        check_pair(model, data)
         self.model, self.data, self.steps = model, data, model.steps(data)
         self.p = complete(model, data, {name: self._symbol(s) for name, s in slots.items()})
+        self._slots = slots
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -91,8 +102,26 @@ class Scorer:
 
     def program_of(self, parts: Sequence[str]) -> Program:
         """The same for some parts alone, so that its gradient is theirs."""
+        if all(slots.link for slots in self._slots.values()):
+            self.check_policy(self._typical_values())
         is_counted = self.steps.sequences.column(self.counted(parts))
         return self.trace(lambda log_p, chosen: [pt.switch(is_counted, log_p[chosen], 0)])
+
+    def check_policy(self, values: np.ndarray) -> None:
+        """Raise unless the probabilities of each scored step's options sum to 1."""
+        if self.model.policy.__module__.startswith("bayescat."):
+            return  # the tests hold these, which spares compiling a second kernel
+        (totals,) = self.trace(lambda log_p, _: [pt.exp(log_p).sum()]).run(values)
+        if len(wrong := totals[self.counted(self.parts) & (abs(totals - 1) > SUM_TOLERANCE)]):
+            raise not_a_policy(self.model.name, f"do not sum to 1, but to {wrong[0]:.6g}")
+
+    def _typical_values(self) -> np.ndarray:
+        """Link-scale values around the priors' centres, different in every slot."""
+        size = max((slots.by_trial.max() + 1 for slots in self._slots.values()), default=0)
+        values = np.random.default_rng(0).normal(size=size)
+        for name, slots in self._slots.items():
+            values[slots.by_trial] += self.model.prior(name).distribution.median()
+        return values
 
     def log_likelihood(self, values: np.ndarray, parts: Sequence[str]) -> np.ndarray:
         """For each trial of the timeline; NaN where it is not scored."""
@@ -172,7 +201,7 @@ class Scorer:
             )
             return state, outputs(log_probabilities, response.chosen)
 
-        return sequences.trace(self.model.initial_state(observation, self.p), advance)
+        return sequences.trace(initial_state(self.model, observation, self.p), advance)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ def bind(model: Model, data: Trials, parameters: ParameterValues) -> tuple[Score
     """A scorer that reads these parameters, and their flat vector."""
     check_pair(model, data)
     slots, values = flatten(values_by_trial(model, data, parameters))
-    return Scorer(model, data, slots), values
+    scorer = Scorer(model, data, slots)
+    scorer.check_policy(values)
+    return scorer, values
 
 
 def flatten(parameters: Mapping[str, np.ndarray]) -> tuple[dict[str, Slots], np.ndarray]:

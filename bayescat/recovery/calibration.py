@@ -25,7 +25,7 @@ from bayescat.recovery.folder import Record
 from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.result import StudyResult
 from bayescat.recovery.runner import Runner
-from bayescat.recovery.study import Job, Study, study_settings
+from bayescat.recovery.study import Job, Plan, Study, study_settings
 from bayescat.recovery.uniformity import Uniformity
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.tasks import Task
@@ -83,7 +83,8 @@ def calibrate(
     study = Study(
         [source], [model], settings, partial(_ranks, _n_kept(settings)), draws is not None
     )
-    result = Calibration(study, runner.run(study, {"kind": "calibration"}))
+    records = runner.run(study, {"kind": "calibration"})
+    result = Calibration(study.plan, records)
     result.warn()
     return result
 
@@ -102,13 +103,13 @@ class Calibration(StudyResult):
         How each fit went, and how they were sampled.
     """
 
-    def __init__(self, study: Study, records: Mapping[Job, Record]) -> None:
-        super().__init__(study, records)
-        self.model = study.models[0]
+    def __init__(self, plan: Plan, records: Mapping[Job, Record]) -> None:
+        super().__init__(plan, records)
+        self.model = plan.models[0]
         rows = {job.replicate + 1: x["ranks"] for job, x in records.items() if "ranks" in x}
         table = pd.DataFrame.from_dict(rows, orient="index")
         self.ranks = table.rename_axis(index="study", columns="quantity")
-        self.highest_rank = _n_kept(study.settings)
+        self.highest_rank = _n_kept(plan.settings)
         self._test = Uniformity(len(self.ranks), self.highest_rank)
         self._false_alarms = FALSE_ALARMS / len(self.ranks.columns)
 

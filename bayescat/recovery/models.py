@@ -23,7 +23,7 @@ from bayescat.recovery.folder import Record
 from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.result import StudyResult
 from bayescat.recovery.runner import Runner
-from bayescat.recovery.study import N_STUDIES, Job, Study, study_settings
+from bayescat.recovery.study import N_STUDIES, Job, Plan, Study, study_settings
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.tasks import Task
 
@@ -80,8 +80,9 @@ def recover_models(
     parts = shared_parts(offered, part)
     score = partial(_score, ic, parts)
     study = Study(sources, list(named.values()), settings, score, draws is not None)
-    records = runner.run(study, {"kind": "model recovery", "criterion": [ic, *parts]})
-    result = ModelRecovery(study, records, list(named), ic)
+    about = {"kind": "model recovery", "criterion": [ic, *parts], "names": list(named)}
+    records = runner.run(study, about)
+    result = ModelRecovery(study.plan, records, list(named), ic)
     result.warn()
     return result
 
@@ -99,9 +100,9 @@ class ModelRecovery(StudyResult):
     """
 
     def __init__(
-        self, study: Study, records: Mapping[Job, Record], names: list[str], ic: str
+        self, plan: Plan, records: Mapping[Job, Record], names: list[str], ic: str
     ) -> None:
-        super().__init__(study, records)
+        super().__init__(plan, records)
         self.names, self.ic = names, ic
         self.fits.insert(1, "simulated", [names[job.source] for job in records])
         self.fits.insert(2, "fitted", [names[job.model] for job in records])
@@ -109,8 +110,7 @@ class ModelRecovery(StudyResult):
         self.fits.insert(
             4, "warning", [record.get("warning", False) for record in records.values()]
         )
-        tables = [source.table() for source in study.sources]
-        self.population = pd.concat(tables, keys=names, names=["model"])
+        self.population = pd.concat(plan.populations, keys=names, names=["model"])
 
     @shown_whole
     def summary(self) -> pd.DataFrame:

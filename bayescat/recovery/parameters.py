@@ -76,7 +76,8 @@ def recover(
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
     source = Source(model, task, parameters, n_subjects, reward_rule)
     study = Study([source], [model], settings, _estimates, draws is not None)
-    result = Recovery(study, runner.run(study, {"kind": "parameter recovery"}))
+    records = runner.run(study, {"kind": "parameter recovery"})
+    result = Recovery(study.plan, records)
     result.warn()
     return result
 

@@ -12,7 +12,7 @@ from bayescat.plotting import Figure
 from bayescat.recovery.figures import recovery_figure
 from bayescat.recovery.folder import Record
 from bayescat.recovery.result import StudyResult, stacked
-from bayescat.recovery.study import Job, Study
+from bayescat.recovery.study import Job, Plan
 
 EFFECT_LABELS = ["parameter", "by", "first", "second"]
 
@@ -31,9 +31,9 @@ class Recovery(StudyResult):
         How each fit went, and how they were sampled.
     """
 
-    def __init__(self, study: Study, records: Mapping[Job, Record]) -> None:
-        super().__init__(study, records)
-        self.model, self.population = study.models[0], study.sources[0].table()
+    def __init__(self, plan: Plan, records: Mapping[Job, Record]) -> None:
+        super().__init__(plan, records)
+        self.model, self.population = plan.models[0], plan.populations[0]
         self.estimates = {
             name: stacked(records, name)
             for name in ("subjects", "group", "effects")

@@ -11,7 +11,7 @@ from bayescat.display import Results
 from bayescat.errors import ConvergenceWarning
 from bayescat.inference.statistics import FOR_A_STUDY
 from bayescat.recovery.folder import Record
-from bayescat.recovery.study import Job, Study
+from bayescat.recovery.study import Job, Plan
 
 
 class StudyResult:
@@ -28,8 +28,8 @@ class StudyResult:
         The sampler's settings, and the study's seed.
     """
 
-    def __init__(self, study: Study, records: Mapping[Job, Record]) -> None:
-        self.settings, self._is_one_run = study.settings, study.is_one_run
+    def __init__(self, plan: Plan, records: Mapping[Job, Record]) -> None:
+        self.settings, self._is_one_run = plan.settings, plan.is_one_run
         self.fits = Results(
             [
                 {"study": job.replicate + 1, "status": _status(record), "error": ""} | record

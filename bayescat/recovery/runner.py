@@ -44,14 +44,16 @@ class Runner:
                 'Dask, run pip install ".[dask]" in your clone of bayescat.'
             )
 
-    def run(self, study: Study, about: Mapping[str, Any]) -> dict[Job, Record]:
+    def run(self, study: Study, about: dict[str, Any]) -> dict[Job, Record]:
         """Every fit's record, in order. That of a failed fit holds only its ``error``."""
         sources, models = range(len(study.sources)), range(len(study.models))
         firsts = study.check()
-        folder = None if self.out is None else Folder(self.out, {**about, **study.describe(firsts)})
+        folder = (
+            None if self.out is None else Folder.claim(self.out, about | study.describe(firsts))
+        )
 
         jobs = [Job(*job) for job in product(range(self.n_studies), sources, models)]
-        records = {job: kept for job in jobs if folder and (kept := folder.read(_name(job)))}
+        records = {job: kept for job in jobs if folder and (kept := folder.read(job.name))}
         pending = [job for job in jobs if job not in records]
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
         with (
@@ -68,7 +70,7 @@ class Runner:
                     if self.client:  # or Dask would run it again if its worker died
                         future.release()  # type: ignore[attr-defined]
                     if folder and "error" not in record:  # so that a rerun tries a failure again
-                        folder.write(_name(job), record)
+                        folder.write(job.name, record)
                     bar.update(row, advance=1, description=f"Fitting{_troubles(records)}")
         if all("error" in record for record in records.values()):
             raise InputError(f"Every fit failed. The first said: {records[jobs[0]]['error']}")
@@ -112,10 +114,6 @@ def _as_finished(futures: Collection[Future]) -> Iterator[Future]:
         with suppress(Empty):
             yield finished.get(timeout=0.2)
             n_left -= 1
-
-
-def _name(job: Job) -> str:
-    return f"{job.replicate + 1:04}-{job.source + 1}-{job.model + 1}"
 
 
 def _outcome(future: Future) -> Record:

@@ -10,6 +10,7 @@ from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayescat.errors import InputError
 from bayescat.hierarchy import Hierarchy
@@ -18,15 +19,17 @@ from bayescat.inference.converging import Converging
 from bayescat.inference.fitting import TARGET_ACCEPT
 from bayescat.inference.result import Fit
 from bayescat.inference.sampling import Sampler
-from bayescat.inference.settings import Settings
+from bayescat.inference.settings import SAMPLER_VERSION, Settings
 from bayescat.inference.statistics import FOR_A_STUDY
 from bayescat.models import Model
+from bayescat.models.base import fixed_for
 from bayescat.models.description import describe_model
 from bayescat.models.scoring import Scorer
 from bayescat.recovery.folder import Record, described_in
 from bayescat.recovery.populations import Experiment, Source
 
-N_STUDIES, _DRAWS = 20, 500
+N_STUDIES, DRAWS = 20, 500
+UNTIL_CONVERGED = "until converged"
 
 
 class Job(NamedTuple):
@@ -35,6 +38,20 @@ class Job(NamedTuple):
     replicate: int
     source: int
     model: int
+
+    @property
+    def name(self) -> str:
+        """That of its file in a study's folder."""
+        return f"{self.replicate + 1:04}-{self.source + 1}-{self.model + 1}"
+
+
+class Plan(NamedTuple):
+    """What a study's result needs to know of it, all of which its folder keeps."""
+
+    settings: Settings
+    is_one_run: bool
+    models: Sequence[Model]
+    populations: Sequence[pd.DataFrame]  # for each source
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +67,11 @@ class Study:
     settings: Settings
     measure: Callable[[Fit, Experiment, np.random.Generator], Record]
     is_one_run: bool
+
+    @property
+    def plan(self) -> Plan:
+        populations = [source.table() for source in self.sources]
+        return Plan(self.settings, self.is_one_run, self.models, populations)
 
     def experiment(self, job: Job) -> Experiment:
         key = job.replicate, job.source, 0
@@ -104,15 +126,20 @@ class Study:
     def describe(self, experiments: Sequence[Experiment]) -> dict[str, Any]:
         """All that sets a study apart. Its first experiments stand for its task and population."""
         rules = [source.reward_rule for source in self.sources]
+        data, simulating = experiments[0].data, [source.model for source in self.sources]
+        scores = [_check_values(model, experiments[0]) for model in self.models]
         return {
             "bayescat version": version("bayescat"),
-            "models": [describe_model(model) for model in self.models],
-            "models' scores": [_check_value(model, experiments[0]) for model in self.models],
-            "simulating models": [describe_model(source.model) for source in self.sources],
+            "sampler": SAMPLER_VERSION,
+            "models": [describe_model(fixed_for(model, data)) for model in self.models],
+            "models' scores": [at_equal for at_equal, _ in scores],
+            "models' scores at unequal values": [at_unequal for _, at_unequal in scores],
+            "simulating models": [describe_model(fixed_for(model, data)) for model in simulating],
+            "populations": [table.to_dict("index") for table in self.plan.populations],
             "simulated trials": [experiment.data.fingerprint() for experiment in experiments],
             "reward rule": ["a function" if callable(rule) else repr(rule) for rule in rules],
             **asdict(self.settings),
-            "draws": self.settings.draws if self.is_one_run else "until converged",
+            "draws": self.settings.draws if self.is_one_run else UNTIL_CONVERGED,
         }
 
     def _generator(self, key: tuple[int, ...]) -> np.random.Generator:
@@ -132,7 +159,7 @@ def study_settings(
         earlier = None if out is None else described_in(out)
         seed = earlier["seed"] if earlier else secrets.randbits(32)
     target_accept = TARGET_ACCEPT if target_accept is None else target_accept
-    return Settings(_DRAWS if draws is None else draws, tune, chains, seed, target_accept)
+    return Settings(DRAWS if draws is None else draws, tune, chains, seed, target_accept)
 
 
 def _bind(model: Model, experiment: Experiment) -> tuple[Hierarchy, Scorer]:
@@ -140,7 +167,8 @@ def _bind(model: Model, experiment: Experiment) -> tuple[Hierarchy, Scorer]:
     return hierarchy, Scorer(model, experiment.data, hierarchy.slots)
 
 
-def _check_value(model: Model, experiment: Experiment) -> str:
-    """Shows an edit that a model's own methods do not, as to a constant or a helper."""
+def _check_values(model: Model, experiment: Experiment) -> list[str]:
+    """Two log-likelihoods, which show an edit to a model's class whichever Python runs it."""
     hierarchy, scorer = _bind(model, experiment)
-    return f"{scorer.program.run(np.full(hierarchy.n_values, 0.3))[0].sum():.8g}"
+    points = np.full(hierarchy.n_values, 0.3), np.linspace(-1, 1, hierarchy.n_values)
+    return [f"{scorer.program.run(values)[0].sum():.8g}" for values in points]

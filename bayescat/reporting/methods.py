@@ -13,6 +13,8 @@ from bayescat.reporting.analysis import N_SAMPLES, Analysis, Scores
 from bayescat.reporting.blocks import Block, Table, Text, named
 from bayescat.reporting.predicting import MODES
 
+SIGNATURE = "this page with bayescat"  # by which an earlier report is known
+
 _CRITERIA = {
     "loo": "leave-one-out cross-validation over trials with Pareto-smoothed importance sampling "
     "(PSIS-LOO; Vehtari, Gelman & Gabry, 2017)",
@@ -53,8 +55,7 @@ def paragraph(analysis: Analysis) -> str:
         "Estimates are posterior means with central 95% intervals.",
         *([] if analysis.scores is None else _comparison(analysis.scores)),
         *_predictions(analysis),
-        f"The fits were made with {_each(fits, _versions)}, and this page with bayescat "
-        f"{version('bayescat')}.",
+        f"The fits were made with {_each(fits, _versions)}, and {SIGNATURE} {version('bayescat')}.",
     ]
     return " ".join(sentences)
 
@@ -147,5 +148,5 @@ def _model(fit: Fit) -> str:
     if any(len(r.predictors) > len(r.factors) for r in regressions):
         sentences.append("Covariates were standardised.")
     if not model.equations:
-        sentences.append("Its class states no equations.")
+        sentences.append("Its class states no equations of its own.")
     return " ".join(sentences)

@@ -13,12 +13,12 @@ from bayescat.comparison.coverage import PartChoice
 from bayescat.comparison.lineup import Models
 from bayescat.data.labels import By
 from bayescat.errors import InputError
-from bayescat.files import replacing
+from bayescat.files import refuse_to_replace, replacing
 from bayescat.plotting import Figure
 from bayescat.reporting import checks, sections
 from bayescat.reporting.analysis import Analysis
 from bayescat.reporting.blocks import Block, Plots, Table, named
-from bayescat.reporting.methods import methods, paragraph
+from bayescat.reporting.methods import SIGNATURE, methods, paragraph
 from bayescat.reporting.verdict import verdict
 from bayescat.simulation.payoffs import RewardRule
 
@@ -84,6 +84,7 @@ def report(
     n_draws: int = 100,
     seed: int = 0,
     title: str | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """Write one HTML page that compares the fits. It needs no other file and no network.
 
@@ -97,8 +98,8 @@ def report(
         As for `compare`.
     by
         The columns to split scores and learning curves by, each in turn. By default, up to four
-        of: ``set_size``, the factors in the formulas, ``level``, ``condition``, ``group``,
-        ``session``, and other columns of text that describe whole blocks.
+        of: ``set_size``, the factors in the formulas, ``level``, ``condition``, ``group`` and
+        ``session``. The page shows no other column, unless a formula or this names it.
     held_out
         For each model, a result of `cross_validate`, to rank beside `ic`.
     random_effects
@@ -110,10 +111,16 @@ def report(
         For the predictions and the selection.
     title
         The page's heading.
+    overwrite
+        Whether to replace a file at `path` that is not an earlier report.
     """
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} is not an HTML file. Give a name such as report.html.")
+    if not overwrite:
+        refuse_to_replace(
+            path, "a report", lambda earlier: SIGNATURE.encode() in earlier.read_bytes()
+        )
     with replacing(path) as scratch:  # entered first, so that a bad folder costs no work
         analysis = Analysis.of(
             fits,

@@ -8,9 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayescat.data import Trials
-from bayescat.data.describe import TRIAL_COLUMNS
 from bayescat.data.labels import By
-from bayescat.data.timeline import block_codes
 from bayescat.errors import InputError, unknown_name
 from bayescat.inference.result import Fit
 from bayescat.inference.summaries import as_list
@@ -56,7 +54,6 @@ def conditions(fits: Iterable[Fit], by: By) -> list[str]:
     regressions = [r for fit in fits for r in fit.hierarchy.regressions.values()]
     names = ["set_size"] * _repeats_stimuli(fits[0].data)
     names += [*(name for r in regressions for name in r.factors), *_USUAL_CONDITIONS]
-    names += _labels_of_blocks(fits[0].data)
     return [
         name
         for name in dict.fromkeys(names)
@@ -85,15 +82,6 @@ def _repeats_stimuli(data: Trials) -> bool:
     timeline = data.timeline
     n_stimuli = int(timeline.set_size[timeline.starts[:-1]].sum())
     return "stimulus" in data.frame and 2 * n_stimuli <= len(timeline)
-
-
-def _labels_of_blocks(data: Trials) -> list[str]:
-    """The user's columns of text that describe whole blocks, with several blocks to a label."""
-    labels = data.frame.drop(columns=list(TRIAL_COLUMNS), errors="ignore")
-    labels = labels.select_dtypes(exclude="number")
-    in_blocks = labels.groupby(block_codes(data.frame)).nunique()
-    is_label = (in_blocks.max() == 1) & (2 * labels.nunique() <= len(in_blocks))
-    return list(labels.columns[is_label])
 
 
 def _require_condition(frame: pd.DataFrame, name: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bayescat.comparison import differences
+from bayescat.data.describe import describe
 from bayescat.data.labels import without_folder
 from bayescat.reporting import columns, plots, tables
 from bayescat.reporting.analysis import Analysis
@@ -19,7 +20,9 @@ def data(analysis: Analysis) -> Iterator[Block]:
     readings: dict[str, list[str]] = {}
     for name, fit in analysis.fits.items():
         file = without_folder(fit.data.source)
-        readings.setdefault(fit.data.describe().replace(fit.data.source, file), []).append(name)
+        used = [column for r in fit.hierarchy.regressions.values() for column in r.columns]
+        reading = describe(fit.data, [*used, *analysis.conditions])
+        readings.setdefault(reading.replace(fit.data.source, file), []).append(name)
     for reading, names in readings.items():
         if len(readings) > 1:
             yield Text(f"As read for {named(names)}:")

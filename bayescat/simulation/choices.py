@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 
 from bayescat.data import Trials
 from bayescat.engine import Tensor
-from bayescat.models.base import Changes, Model, Response
+from bayescat.models.base import Changes, Model, Response, initial_state
 from bayescat.models.scoring import Scorer, Slots
 from bayescat.simulation.script import Script, checked, sample, with_tables
 
@@ -34,7 +34,7 @@ class ChoiceEnvironment:
         def advance(state: Changes) -> tuple[Changes, list[Tensor]]:
             return model.step(state, observation, scorer.p, respond)[0], outputs
 
-        self._program = sequences.trace(model.initial_state(observation, scorer.p), advance)
+        self._program = sequences.trace(initial_state(model, observation, scorer.p), advance)
 
     def run(
         self, values: np.ndarray, payoffs: np.ndarray, rng: np.random.Generator

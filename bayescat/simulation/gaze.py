@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from bayescat.data import Trials
 from bayescat.engine import Sequences, StepData, Tensor
 from bayescat.errors import InputError
-from bayescat.models.base import Changes, Model, Response, Values
+from bayescat.models.base import Changes, Model, Response, Values, initial_state
 from bayescat.models.gaze_steps import FORCED_DECISION_AFTER, GazeObservation, Knowledge
 from bayescat.models.scoring import Slots, complete
 from bayescat.simulation.script import Looks, Script, checked, sample, with_tables
@@ -63,7 +63,7 @@ class GazeEnvironment:
         }
         start = dict.fromkeys(_WITHIN_TRIAL, pt.constant(0.0)) | {_TRIAL: self._first}
         row = self._first.astype("int64")
-        initial = model.initial_state(self._observe(start, row), self._parameters(row))
+        initial = initial_state(model, self._observe(start, row), self._parameters(row))
         self._program = sequences.trace(initial | start, self._advance)
 
     def _parameters(self, row: Tensor) -> Values:

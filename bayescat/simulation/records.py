@@ -9,8 +9,8 @@ import pandas as pd
 from bayescat.data import Trials
 from bayescat.data.describe import TRIAL_COLUMNS, in_usual_order
 from bayescat.data.labels import counted, listed
-from bayescat.data.responses import settled_attrs
 from bayescat.data.timeline import block_columns
+from bayescat.data.trials import remembering
 from bayescat.models import Model
 from bayescat.models.gaze_steps import FORCED_DECISION_AFTER
 from bayescat.simulation.script import Looks, Outcome, Script
@@ -47,8 +47,7 @@ def as_trials(
         )
     columns |= {f"true_{name}": values[place] for name, values in truth.items()}
     frame = in_usual_order(frame.assign(**columns))
-    frame.attrs = settled_attrs(design.actions)
-    return replace(
+    simulated = replace(
         design,
         frame=frame,
         fixations=fixations,
@@ -56,6 +55,7 @@ def as_trials(
         notes=tuple(notes),
         citation="",
     )
+    return remembering(simulated)
 
 
 def design_columns(design: Trials) -> pd.DataFrame:

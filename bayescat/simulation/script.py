@@ -8,11 +8,10 @@ import pytensor.tensor as pt
 
 from bayescat.data import Trials
 from bayescat.engine import StepData, Tensor
-from bayescat.errors import InputError
 from bayescat.models import Model
+from bayescat.models.policies import SUM_TOLERANCE, not_a_policy
 
 _INVALID = -2
-_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -88,14 +87,11 @@ def sample(log_probabilities: Tensor, n_options: int, noise: Tensor) -> tuple[Te
         cumulative.append(cumulative[-1] + pt.exp(log_probabilities[option]))
     *bounds, total = cumulative
     option = pt.add(*((noise * total >= bound).astype(float) for bound in bounds), 0.0)
-    return option, pt.switch(abs(total - 1) < _ROUNDING, option, _INVALID)
+    return option, pt.switch(abs(total - 1) < SUM_TOLERANCE, option, _INVALID)
 
 
 def checked(model: Model, options: np.ndarray) -> np.ndarray:
     """Sampled options as whole numbers, unless they came from something other than a policy."""
     if (options == _INVALID).any():
-        raise InputError(
-            f"The probabilities from {model.name}.policy are undefined or do not sum to 1. It must "
-            "return log-probabilities, as bc.softmax_policy does; check for extreme parameters too."
-        )
+        raise not_a_policy(model.name, "do not sum to 1, or are undefined at extreme parameters")
     return options.astype(np.int64)

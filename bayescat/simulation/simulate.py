@@ -12,7 +12,7 @@ from bayescat.data.labels import label_text
 from bayescat.errors import InputError
 from bayescat.hierarchy import Hierarchy
 from bayescat.models import Model
-from bayescat.models.base import check_model
+from bayescat.models.base import check_model, check_pair
 from bayescat.models.values import flatten, values_by_trial
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.payoffs import RewardRule
@@ -108,7 +108,7 @@ def _subjects_named(parameters: Any) -> list[str]:
 def _from_values(
     model: Model, design: Trials, parameters: Any, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    model.check(design)
+    check_pair(model, design)
     drawn = {}
     if isinstance(parameters, Mapping):
         # In the model's order, so that the order of the dict does not change the result.

@@ -7,6 +7,7 @@ import numpy as np
 from bayescat.data import Trials
 from bayescat.errors import InputError
 from bayescat.models import Model
+from bayescat.models.base import check_pair
 from bayescat.models.gaze_steps import FORCED_DECISION_AFTER, GazeSteps
 from bayescat.models.scoring import Slots, feature_levels
 from bayescat.simulation.choices import ChoiceEnvironment
@@ -34,7 +35,7 @@ class Simulator:
         slots: Mapping[str, Slots],
         reward_rule: RewardRule = None,
     ) -> None:
-        model.check(design)
+        check_pair(model, design)
         self.model, self.design, self.slots = model, design, slots
         self.script = Script.of(design)
         self._payoffs = read_rule(design, self.script, reward_rule)

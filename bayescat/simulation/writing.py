@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
@@ -13,7 +14,8 @@ from bayescat.files import file_name, prepare_folder, write_csv
 def write_trials(data: Trials, folder: str | Path, *, overwrite: bool = False) -> dict[str, Any]:
     """Write trials.csv, and any fixations.csv and features_LEVEL.csv.
 
-    Features are written raw, so reading them centres and scales them on the stimuli shown.
+    Rewards are written in the points that they were read in. Features are written raw,
+    so reading them centres and scales them on the stimuli shown.
 
     Returns
     -------
@@ -21,12 +23,18 @@ def write_trials(data: Trials, folder: str | Path, *, overwrite: bool = False) -
         The arguments that read them back: ``read_trials(**arguments)``.
     """
     folder = prepare_folder(folder)
-    tables = {folder / "trials.csv": data.frame}
+    low, high = data.reward_range
+    frame = data.frame
+    if (low, high) != (0, 1):
+        points = (low + frame["reward"] * (high - low)).round(12 - int(np.log10(high - low)))
+        frame = frame.assign(reward=points.clip(low, high))
+    tables = {folder / "trials.csv": frame}
     arguments: dict[str, Any] = {
         "source": folder / "trials.csv",
         "actions": list(data.actions),
-        "reward_range": (0, 1),
+        "reward_range": (low, high),
         "gaps": "missed",
+        **data.settled,
     }
     if features := data.features:
         arguments |= {"features": {}, "scale_features": features.scale}

@@ -10,7 +10,7 @@ import pandas as pd
 from bayescat.data import Features, Trials
 from bayescat.data.describe import in_usual_order
 from bayescat.data.labels import distinct
-from bayescat.data.responses import settled_attrs
+from bayescat.data.trials import remembering
 from bayescat.errors import InputError, check_whole
 
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
@@ -115,9 +115,8 @@ class Task:
             names = map(probability_column, actions)
             columns |= dict(zip(names, layout.reward_probabilities.T, strict=True))
         frame = in_usual_order(pd.DataFrame(columns))
-        frame.attrs = settled_attrs(actions)
         features = layout.features and only_shown(layout.features, frame)
-        return Trials(frame, actions, features, source=type(self).__name__)
+        return remembering(Trials(frame, actions, features, source=type(self).__name__))
 
     def _group_of(self, n_subjects: int) -> np.ndarray:
         groups = self.groups

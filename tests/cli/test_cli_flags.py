@@ -216,7 +216,8 @@ def test_mistakes_of_a_newcomer_lead_to_the_fix(bayescat):
     table = pd.read_csv("trials.csv").rename(columns={"stimulus": "image", "group": "Dx Group"})
     table.to_csv("mine.csv", index=False)
     Path("people.csv").write_text("Nr,age\n1,20\n2,30\n27,40\n28,50\n")
-    assert "pass --columns stimulus=image" in bayescat("check mine.csv")
+    assert "Pass --columns stimulus=image" in bayescat("check mine.csv", status=1)
+    table.drop(columns="image").to_csv("mine.csv", index=False)
     line = "check mine.csv --subjects people.csv"
     assert "--columns subject=subject,..." in bayescat(line, status=1)
     assert "'age': 4 numbers" in bayescat(f"{line} --columns subject=subject,Nr")

@@ -140,7 +140,9 @@ def test_psychopy(write):
     with pytest.raises(InputError, match=r"row 4: action 'None' .* missing=\['None'\]"):
         read_trials(path, columns=columns)
     for trial in {}, {"trial": "trials.thisN"}:
-        trials = read_trials(path, columns=columns | trial, missing=["None"])
+        trials = read_trials(
+            path, columns=columns | trial | {"stimulus": "image"}, missing=["None"]
+        )
         assert trials.timeline.action.tolist() == [0, -1, 0]
         assert trials.frame.index.tolist() == [1, 2, 3]
         np.testing.assert_array_equal(trials.frame["resp.rt"], [0.5, np.nan, 0.7])

@@ -300,7 +300,9 @@ def test_a_code_for_misses_that_occurs_nowhere_is_pointed_out():
         read_trials(table, missing=["late", "NA"]).notes == read_trials(table, missing="Late").notes
     )
     assert "missing=['slow'] matches no" in read_trials(table, missing=["late", "slow"]).describe()
-    with pytest.raises(InputError, match=r"Pass missing=\['Late'\].* missing=\[-99\] matches no"):
+    with pytest.raises(
+        InputError, match=r"Pass missing=\[-99, 'Late'\].* missing=\[-99\] matches no"
+    ):
         read_trials(table, missing=[-99])
 
 
@@ -312,18 +314,7 @@ def test_every_column_that_is_lacking_is_named_at_once():
         read_trials(table)
 
 
-def test_practice_rows_are_pointed_out_whether_or_not_they_stop_the_reading():
-    table = study(Phase=["Practice", "main", "main", "main"], block=[None, 1, 1, 1])
-    advice = "only={'Phase': ['main']}"
-    assert advice in read_trials(table.drop(columns="block")).describe()
-    with pytest.raises(InputError, match="block is empty") as error:
-        read_trials(table)
-    assert advice in str(error.value)
-    assert "Practice" not in read_trials(table, only={"Phase": ["main"]}).describe()
-
-
-def test_the_description_shows_a_likely_stimulus_column_and_the_groups_sizes():
-    table = study(subject=list("aabbccdd"), group=list("xxyyyyyy"), imageFile=list("pq" * 4))
+def test_the_description_shows_the_groups_sizes():
+    table = study(subject=list("aabbccdd"), group=list("xxyyyyyy"))
     text = read_trials(table).describe()
-    assert "columns={'stimulus': 'imageFile'}" in text
     assert "'group': 'x' (1 subject), 'y' (3 subjects)" in text

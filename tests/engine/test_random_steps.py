@@ -1,6 +1,7 @@
 """Random steps, built from every operation that a kernel holds, against PyTensor run as written."""
 
 import os
+from itertools import pairwise
 
 import numpy as np
 import pytensor
@@ -118,7 +119,7 @@ def as_written(step, parameters, data, starts, output):
         for results in ([following, scores[output]], slopes)
     )
     found, gradient = np.empty(len(data)), np.empty(data.shape)
-    for first, stop in zip(starts, starts[1:], strict=False):
+    for first, stop in pairwise(starts):
         states, adjoint = [np.array([0.5, 0, -2])], np.zeros(3)
         for t in range(first, stop):
             after, found[t] = forward(states[-1], parameters[t], data[t], adjoint)
@@ -148,7 +149,9 @@ def test_a_random_step_gives_pytensors_value_and_gradient(name):
     (step, names), starts = random_step(name, rng), np.cumsum([0, *LENGTHS])
     inputs = rng.normal(size=(2, starts[-1], 3))
     edge_share = np.repeat(np.resize([0, 0.3, 0.9], len(LENGTHS)), LENGTHS)[:, None]
-    inputs = np.where(rng.random(inputs.shape) < edge_share, rng.choice(EDGES, inputs.shape), inputs)
+    inputs = np.where(
+        rng.random(inputs.shape) < edge_share, rng.choice(EDGES, inputs.shape), inputs
+    )
     for output in 0, 1:
         scores, gradient = by_kernel(step, *inputs, starts, output)
         expected, slopes = as_written(step, *inputs, starts, output)

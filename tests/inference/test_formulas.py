@@ -1,5 +1,7 @@
 """What formulas and priors mean, checked without sampling."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy import special, stats
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
+from bayescat.models.formulas import parse
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +136,46 @@ def test_shares_treat_the_levels_alike():
     found = Hierarchy(bc.FeatureRL(), data)
     basis = found.regressions["level_share"].group_matrix(pd.DataFrame(index=[0]))[0]
     np.testing.assert_allclose(basis @ basis.T, np.eye(3) - 1 / 3, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause"),
+    [
+        ("~ group, age", "from ',' on"),
+        ("~ group age", "from 'age' on"),
+        ("~ group | subject", r"from '\|' on"),
+        ("~ (1 | subject) group", "cannot be read"),
+        ("~ age**2", "age is multiplied by itself"),
+        ("~ group + (age)**2", "age is multiplied by itself"),
+        ("~ age * age", "age is multiplied by itself"),
+        ("~ group:age:age", "age is multiplied by itself"),
+        ("~ after - before", "names before, but gives it no effect"),
+        ("~ I(age**2)", "as a column"),
+    ],
+)
+def test_a_formula_that_would_lose_a_term_is_refused_with_the_model(formula, cause, caplog):
+    for setting in formula, bc.free(sd=formula):
+        with pytest.raises(bc.InputError, match=cause):
+            bc.RL(learning_rate=setting)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["~ (a + b + c)**2", "~ a * b - a:b", "~ C(`a b`) * scale(c) + (0 + c | subject)", "~ a / b"],
+)
+def test_a_formula_reads_back_from_its_own_text(text):
+    assert parse(str(parse(text))) == parse(text)
+
+
+def test_an_interaction_is_held_to_the_limit_on_levels():
+    cell = np.arange(10_000)
+    table = pd.DataFrame({"subject": "s", "a": cell // 100, "b": cell % 100, "reward": 1})
+    data = bc.read_trials(table.assign(action=cell % 2))
+    tracemalloc.start()
+    for formula in "~ C(a) * C(b)", "~ 1 + (C(a):C(b) | subject)":
+        with pytest.raises(bc.InputError, match="10,000 combinations of levels; the limit is 100"):
+            bc.fit(bc.RL(learning_rate=formula), data)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50e6

@@ -43,13 +43,30 @@ def test_effects_within_subjects_are_estimated_and_counted(data):
     np.testing.assert_allclose(table["aic"], 4 - 2 * table["log_likelihood"])
 
 
-def test_one_key_throughout_is_fitted_and_only_misses_are_flagged():
+def test_subjects_who_set_no_limit_keep_their_score_and_those_without_trials_have_none():
     actions = {"steady": [1] * 20, "absent": [None] * 20, "mixed": [1, 2] * 10}
     table = pd.DataFrame(actions).melt(var_name="subject", value_name="action").assign(reward=1.0)
-    found = bc.fit_subjects(bc.RL(), bc.read_trials(table), starts=3)
-    assert found["converged"].to_dict() == {"absent": False, "mixed": True, "steady": True}
+    with pytest.warns(bc.ConvergenceWarning, match="inverse_temperature for subject 'mixed', 'st"):
+        found = bc.fit_subjects(bc.RL(), bc.read_trials(table), starts=3)
+    assert not found["converged"].any()
     assert found.loc["steady", "log_likelihood"] == pytest.approx(np.log(0.5), abs=1e-3)
     assert found.loc["absent"].iloc[:6].isna().all()
+
+
+def test_an_estimate_that_runs_away_along_a_ridge_is_flagged():
+    class Linear(bc.RL):
+        parameters = bc.RL.parameters | {"inverse_temperature": bc.Parameter("identity", 3)}
+
+    actions = {"ridge": [1, 2, 1, 1, 1, 1, 1, 1], "peak": [1, 2, 1, 1, 2, 1, 1, 1, 2, 1, 2, 1]}
+    table = pd.Series(actions).explode().rename_axis("subject").rename("action").reset_index()
+    data = bc.read_trials(table.assign(reward=table["action"] == 1))
+    for model in bc.RL(lapse=0), Linear(lapse=0):
+        with pytest.warns(bc.ConvergenceWarning, match="inverse_temperature for subject 'ridge',"):
+            found = bc.fit_subjects(model, data)
+        assert found["converged"].to_dict() == {"peak": True, "ridge": False}
+        product = found.loc["ridge", ["learning_rate", "inverse_temperature"]].prod()
+        assert product == pytest.approx(1.02, abs=0.02)
+    assert bc.fit_subjects(bc.RL(lapse=0), data, "map")["converged"].all()
 
 
 def test_a_search_that_fails_gives_no_estimate(data):

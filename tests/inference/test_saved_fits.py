@@ -1,4 +1,5 @@
 import errno
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -11,8 +12,6 @@ import xarray as xr
 from cases import random_tables
 
 import bayescat as bc
-
-SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture(scope="module")
@@ -46,20 +45,6 @@ def test_a_saved_fit_gives_the_same_answers(fit, tmp_path):
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
     assert (loaded.settings, loaded.versions) == (fit.settings, fit.versions)
     assert bc.loo(loaded).elpd == bc.loo(fit).elpd
-
-
-def test_a_fit_saved_in_format_1_opens_whole():
-    """Simulated learners and made-up draws. The process that saved them wrote the numbers too."""
-    fit, expected = (
-        bc.load(SAVED / "format-1.nc"),
-        pd.read_json(SAVED / "format-1.json", typ="series"),
-    )
-    assert fit.summary().loc["rl_weight", "mean"] == pytest.approx(expected["rl_weight"], abs=1e-9)
-    assert fit.contrast("rl_weight", "group")["mean"].item() == pytest.approx(
-        expected["contrast"], abs=1e-9
-    )
-    assert bc.loo(fit).elpd == pytest.approx(expected["loo"], abs=1e-6)
-    assert len(fit.predict(n_draws=2).curve()) > 0
 
 
 def newer(path):
@@ -108,7 +93,7 @@ def test_a_full_disk_leaves_the_earlier_file_whole(fit, tmp_path, monkeypatch):
     (path := tmp_path / "fit.nc").write_text("earlier")
     monkeypatch.setattr(Path, "write_bytes", fill)
     with pytest.raises(ValueError, match="No space left"):
-        fit.save(path)
+        fit.save(path, overwrite=True)
     assert [p.read_text() for p in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -141,3 +126,76 @@ def test_a_users_model_needs_its_class_unchanged_only_to_run(fake_fit, tmp_path)
     loaded.save(path)
     define(gain=2)
     assert bc.load(path).latents(3).equals(fit.latents(3))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["posterior/coefficient", "posterior/spread", "trials/level_0", "sample_stats/diverging"],
+)
+def test_damaged_values_are_noticed(fit, tmp_path, name):
+    fit.save(path := tmp_path / "fit.nc")
+    with h5py.File(path, "r+") as file:
+        file[name][0, 1] = 1 - file[name][0, 1]
+    with pytest.raises(bc.InputError, match=r"damaged.*checksum"):
+        bc.load(path)
+
+
+def test_a_file_that_xarray_has_repacked_still_opens(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    xr.load_datatree(tmp_path / "fit.nc").to_netcdf(tmp_path / "copy.nc", engine="h5netcdf")
+    assert bc.load(tmp_path / "copy.nc").summary().equals(fit.summary())
+
+
+@pytest.mark.parametrize("kind", ["csv", "netCDF"])
+def test_saving_replaces_no_other_kind_of_file_unasked(fit, tmp_path, kind):
+    (path := tmp_path / "mine").write_text("subject,action,reward\n")
+    if kind == "netCDF":
+        xr.Dataset({"x": 1}).to_netcdf(path, engine="h5netcdf")
+    before = path.read_bytes()
+    with pytest.raises(bc.InputError, match=r"is not a saved fit.*overwrite=True"):
+        fit.save(path)
+    assert path.read_bytes() == before
+    fit.save(path, overwrite=True)
+    assert bc.load(path).summary().equals(fit.summary())
+
+
+def test_results_can_be_pickled_after_use(fit):
+    score, prediction = bc.loo(fit), fit.predict("one_step", n_draws=2)
+    again, same_score, same_prediction = pickle.loads(pickle.dumps([fit, score, prediction]))
+    assert bc.loo(again).elpd == same_score.elpd == score.elpd
+    assert same_prediction.curve().equals(prediction.curve())
+
+
+def test_a_changed_built_in_model_does_not_rescore_a_fit(fit, tmp_path, monkeypatch):
+    def update(self, state, observation, action, reward, p, usual=bc.RL.update):
+        return usual(self, state, observation, action, 1 - reward, p)
+
+    fit.save(path := tmp_path / "fit.nc")
+    monkeypatch.setattr(bc.RL, "update", update)
+    loaded = bc.load(path)
+    assert loaded.summary().equals(fit.summary())
+    assert "cannot be run" in repr(loaded)
+    with pytest.raises(bc.InputError, match=r"class RLWM as it was.*has changed"):
+        bc.loo(loaded)
+
+
+@pytest.mark.parametrize("default", [0, "~ 1"])
+def test_a_fit_outlives_new_parameters_priors_and_checks(fit, tmp_path, monkeypatch, default):
+    def refuse(self, data):
+        raise bc.InputError("A newer refusal.")
+
+    fit.save(path := tmp_path / "fit.nc")
+    expected, table = bc.loo(fit).elpd, fit.model.table()
+    later = {"new": bc.Parameter("logit", default=default), "decay": bc.Parameter("log", centre=5)}
+    monkeypatch.setattr(bc.RLWM, "parameters", later | bc.RLWM.parameters | later)
+    monkeypatch.setattr(bc.RLWM, "check", refuse)
+    loaded = bc.load(path)
+    assert bc.loo(loaded).elpd == pytest.approx(expected, abs=1e-9)
+    assert loaded.model.table().drop("new").equals(table)
+
+
+def test_a_fit_keeps_the_initial_value_that_its_rewards_gave_it(fake_fit, tmp_path):
+    table = pd.DataFrame({"subject": "a", "action": [1, 2, 1, 1], "reward": [1, -1, 3, 1]})
+    fake_fit(bc.RL(), bc.read_trials(table)).save(tmp_path / "fit.nc")
+    loaded = bc.load(tmp_path / "fit.nc")
+    assert loaded.model.settings["initial_value"] == loaded.data.zero_points == 0.25

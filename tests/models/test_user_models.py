@@ -1,10 +1,12 @@
 """The two models of the manual, run as they are printed there, against plain loops."""
 
 import re
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
 import pytest
 from cases import random_tables, vectors
@@ -13,6 +15,7 @@ from scipy.special import erf, log_softmax
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
 from bayescat.models.scoring import Scorer
+from bayescat.models.values import bind
 
 pytestmark = pytest.mark.filterwarnings("error::bayescat.SlowModelWarning")
 
@@ -115,3 +118,89 @@ def test_an_operation_outside_the_list_runs_as_a_scan_and_says_so():
     logit = erf(0.1 * (paid.groupby([table["subject"], table["block"]]).cumsum() - paid))
     expected = (table["action"] * logit - np.logaddexp(0, logit)).where(table["scored"] == 1)
     np.testing.assert_allclose(found, expected)
+
+
+class Q(bc.Model):
+    parameters = {"b": bc.Parameter("log")}
+
+    def initial_state(self, o, p):
+        return {"Q": pt.zeros(o.n_actions), "n": pt.zeros(o.n_actions)}
+
+    def logits(self, s, p):
+        return p.b * s.Q
+
+    def policy(self, s, o, p):
+        return bc.softmax_policy(self.logits(s, p))
+
+    def update(self, s, o, a, r, p):
+        return {"Q": s.Q[a].inc(0.3 * (r - s.Q[a])), "n": s.n[a].inc(1)}
+
+
+def variant(**methods):
+    return type("Variant", (Q,), methods)()
+
+
+@pytest.fixture(scope="module")
+def four_trials():
+    table = pd.DataFrame({"subject": "a", "action": [1, 2, 1, 1], "reward": [1, 0, 1, 1]})
+    return bc.read_trials(table)
+
+
+@pytest.mark.filterwarnings("error::bayescat.SlowModelWarning")
+@pytest.mark.parametrize(
+    ("logits", "score", "slope"),
+    [
+        (lambda s, p: p.b * s.Q, -2.671, -0.154),
+        (lambda s, p: 5 * s.Q + pt.switch(s.n > 0, p.b / pt.sqrt(s.n), 1), -6.690, -1.070),
+        (lambda s, p: p.b * s.Q * pt.prod(s.Q[:0]), -2.671, -0.154),
+        (lambda s, p: p.b * pt.maximum(0, s.Q / s.n), np.nan, np.nan),
+        (lambda s, p: p.b * pt.maximum(s.Q / s.n, 0), np.nan, np.nan),
+    ],
+)
+def test_edge_cases_in_a_policy_score_as_the_plain_loop_does(four_trials, logits, score, slope):
+    scorer, values = bind(variant(logits=staticmethod(logits)), four_trials, {"b": 5})
+    scores, gradient = scorer.program.with_gradient(values)
+    np.testing.assert_allclose([scores.sum(), *gradient], [score, slope], atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        lambda s, o, p: pt.special.softmax(p.b * s.Q, axis=-1),
+        lambda s, o, p: p.b * s.Q - np.log(2),  # right until something is learned
+        lambda s, o, p: pt.log(0.9 * pt.special.softmax(p.b * s.Q, axis=-1)),
+    ],
+)
+@pytest.mark.parametrize(
+    "call",
+    [bc.fit, bc.fit_subjects, bc.build_model, partial(bc.log_likelihood, parameters={"b": 5})],
+)
+def test_a_policy_that_does_not_sum_to_1_is_never_scored(four_trials, policy, call):
+    with pytest.raises(bc.InputError, match=r"Variant.policy do not sum to 1.*softmax_policy"):
+        call(variant(policy=staticmethod(policy)), four_trials)
+
+
+@pytest.mark.parametrize(
+    "is_win",
+    [
+        lambda r: r == 1,
+        lambda r: 1.0 if r == 1 else 0.0,
+        lambda r: 2 * r != 0,
+        lambda r: r in (1, 2),
+        lambda r: (np.ones(1) == r) * 1.0,
+    ],
+)
+def test_pythons_equality_on_a_symbol_is_an_error_whose_advice_works(four_trials, is_win):
+    def model(is_win):
+        def update(self, s, o, a, r, p):
+            return {"Q": s.Q[a].inc(0.3 * is_win(r) - 0.3 * s.Q[a])}
+
+        return variant(update=update)
+
+    with pytest.raises(bc.InputError, match=r"pt\.eq"):
+        bc.log_likelihood(model(is_win), four_trials, {"b": 5})
+    with pytest.raises(bc.InputError, match=r"pt\.eq"):
+        bc.simulate(model(is_win), bc.tasks.BanditTask(), {"b": 5})
+    scores = bc.log_likelihood(model(lambda r: pt.eq(r, 1)), four_trials, {"b": 5})
+    assert scores.sum() == pytest.approx(-2.671, abs=5e-4)
+    assert (pt.dscalar() == 1) is False, "outside a model, PyTensor is as it was"

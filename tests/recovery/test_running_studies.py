@@ -120,7 +120,7 @@ def test_unconverged_fits_are_counted_and_included(sampler):
 
 
 def test_by_default_a_fit_goes_on_until_it_converges(sampler, monkeypatch):
-    monkeypatch.setattr("bayescat.recovery.study._DRAWS", 20)
+    monkeypatch.setattr("bayescat.recovery.study.DRAWS", 20)
     fits = recover(n_studies=2).fits
     assert (fits["status"] == "converged").all()
     assert (fits["draws"] > 20).all()

@@ -23,7 +23,7 @@ CONVERGED = {"converged": True, "r_hat": 1.0, "ess_bulk": 500, "divergent": 0}
 
 
 def study_of(*models):
-    return Study([Source(x, TASK, None, 4, None) for x in models], models, None, None, True)
+    return Study([Source(x, TASK, None, 4, None) for x in models], models, None, None, True).plan
 
 
 def test_recovery_of_a_stated_effect(sampler):

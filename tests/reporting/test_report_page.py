@@ -120,7 +120,7 @@ def test_one_subject_without_a_reward_rule(table, fake_fit, tmp_path):
 
 def test_a_model_without_its_class(fits, tmp_path):
     fit = fits["$a_1$"]
-    model = DescribedModel(describe_model(fit.model), 0.0)
+    model = DescribedModel(describe_model(fit.model), "Its class is lost.", 0.0)
     hierarchy = type(fit.hierarchy)(model, fit.data)
     classless = bc.Fit(hierarchy, fit.draws, fit.sample_stats, fit.settings)
     page = bc.report(classless, tmp_path / "a.html")
@@ -156,7 +156,7 @@ def test_one_model_of_gaze_alone(fake_fit, tmp_path):
 def test_a_refusal_leaves_earlier_files_whole(fits, tmp_path, name, options, complaint):
     (earlier := tmp_path / name.split("/")[-1]).write_text("kept")
     with pytest.raises(bc.InputError, match=complaint):
-        bc.report(fits, tmp_path / name, **QUICK | options)
+        bc.report(fits, tmp_path / name, overwrite=True, **QUICK | options)
     assert list(tmp_path.iterdir()) == [earlier]
     assert earlier.read_text() == "kept"
 
@@ -182,3 +182,52 @@ def test_three_hundred_subjects_stay_under_five_megabytes(real_data, fake_fit, t
     page = bc.report([fake_fit(model, data) for model in models], tmp_path / "a.html", n_draws=10)
     assert len(page.tables["subjects"]) == 300
     assert page.path.stat().st_size < 5e6
+
+
+def test_only_an_earlier_report_is_replaced_unasked(fits, written, tmp_path):
+    (page := tmp_path / "experiment.html").write_text("<html>the task</html>")
+    with pytest.raises(bc.InputError, match=r"is not a report.*overwrite=True"):
+        bc.report(fits, page, **QUICK)
+    assert page.read_text() == "<html>the task</html>"
+    page.write_bytes(written.path.read_bytes())
+    assert "Again" in bc.report(fits["$a_1$"], page, title="Again", **QUICK).path.read_text()
+
+
+def test_a_report_holds_no_column_that_the_analysis_did_not_use(table, fake_fit, tmp_path):
+    number = pd.factorize(table["subject"])[0]
+    private = {
+        "email": [f"p{k}@example.org" for k in number],
+        "born": np.take(["1961-03-04", "1987-11-30"], number % 2),
+        "postcode": 73519 + number,
+        "clinic": np.take(["Northgate", "Southfield"], number // 3),
+    }
+    fit = fake_fit(bc.RL(learning_rate="~ age"), bc.read_trials(table.assign(**private)))
+    page = bc.report(fit, tmp_path / "a.html", **QUICK)
+    everything = words(page) + "".join(
+        [*page.figures, *map(pd.DataFrame.to_csv, page.tables.values())]
+    )
+    for text in *private, "example.org", "1961-03", "73,519", "73519", "Northgate":
+        assert text not in everything
+    assert "'age': 6 numbers" in words(page)
+    assert "Northgate" in words(bc.report(fit, tmp_path / "a.html", **QUICK | {"by": "clinic"}))
+
+
+def test_a_subclass_reports_equations_only_if_they_are_its_own(data, fake_fit, tmp_path):
+    class Halving:
+        def update(self, state, observation, action, reward, p):
+            return super().update(state, observation, action, reward / 2, p)
+
+    class Halved(Halving, bc.RL):
+        pass
+
+    class Wider(bc.RL):
+        parameters = bc.RL.parameters | {"lapse": bc.Parameter("logit")}
+
+    class Stated(Halved):
+        equations = "reward / 2"
+
+    assert (Wider.equations, Stated.equations) == (bc.RL.equations, "reward / 2")
+    assert type("Further", (Halved,), {}).equations == ""
+    page = words(bc.report(fake_fit(Halved(), data), tmp_path / "a.html", **QUICK))
+    assert "theta[action]" not in page
+    assert "no equations of its own" in page

@@ -84,7 +84,7 @@ def short_design():
         level: pd.DataFrame(values).add_prefix(level).assign(stimulus=range(3))
         for level, values in LEVELS.items()
     }
-    return bc.read_trials(table, features=features, actions=[0, 1, 2])
+    return bc.read_trials(table, features=features, actions=[0, 1, 2], reward_range=(0, 1))
 
 
 def action_probabilities(log_likelihood):

@@ -147,7 +147,7 @@ def test_more_subjects_share_the_designs_evenly():
         ({"correct_action": None}, "no correct_action"),
         ({"correct_action": [None, *"jjjjjjjjj"]}, "empty on 1 trial"),
         ({"reward": [0, 0, None, None, 1, 0, 0, 1, 0, 1]}, "on 1 trial the reward does not follow"),
-        ({"correct_action": "k"}, "does not follow"),
+        ({"reward": [0] * 10}, "does not follow"),
     ],
 )
 def test_an_unknown_rule_is_asked_for(changes, cause):
