@@ -1,5 +1,6 @@
 """Results are kept as they finish, reused when unchanged, and replaced only on request."""
 
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,6 +86,19 @@ def test_an_interrupted_fit_is_kept_but_never_reused(bayescat, sampler):
     assert bc.load("results/b.partial-1.nc").is_partial
     Path("results/b.partial-1.nc").rename("results/b.nc")
     assert "holds a partial fit" in bayescat(line, status=1)
+
+
+def test_ctrl_c_while_saving_keeps_the_finished_fit(bayescat, sampler, monkeypatch):
+    def interrupted(*arguments, usual=bc.Fit.save, **options):
+        signal.raise_signal(signal.SIGINT)
+        usual(*arguments, **options)
+
+    line = "fit trials.csv --out results --models a=rl,b=rl"
+    with monkeypatch.context() as patched:
+        patched.setattr(bc.Fit, "save", interrupted)
+        assert "Saved results/a.nc" in bayescat(line, status=130)
+    assert "Reusing results/a.nc" in bayescat(line)
+    assert len(sampler.fitted) == 2
 
 
 def test_fit_writes_a_file_and_its_tables(bayescat, sampler):

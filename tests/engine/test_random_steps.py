@@ -1,6 +1,5 @@
 """Random steps, built from every operation that a kernel holds, against PyTensor run as written."""
 
-import os
 from itertools import pairwise
 
 import numpy as np
@@ -145,7 +144,7 @@ def by_kernel(step, parameters, data, starts, output):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_a_random_step_gives_pytensors_value_and_gradient(name):
-    rng = np.random.default_rng([int(os.environ.get("FUZZ", 0)), *name.encode()])
+    rng = np.random.default_rng([0, *name.encode()])
     (step, names), starts = random_step(name, rng), np.cumsum([0, *LENGTHS])
     inputs = rng.normal(size=(2, starts[-1], 3))
     edge_share = np.repeat(np.resize([0, 0.3, 0.9], len(LENGTHS)), LENGTHS)[:, None]

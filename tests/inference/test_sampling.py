@@ -3,6 +3,8 @@
 import _thread
 import itertools
 import os
+import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -15,7 +17,7 @@ from scipy import special, stats
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference import chains, compiling, converging, sampling
+from bayescat.inference import chains, compiling, converging, fitting, sampling
 from bayescat.inference.statistics import Standard
 from bayescat.models.scoring import Scorer
 
@@ -80,6 +82,30 @@ def test_arviz_reads_the_draws(fit):
     rates = fit.idata["posterior"]["learning_rate"].isel(chain=1, draw=7).to_series()
     expected = bc.log_likelihood(MODEL, fit.data, {"learning_rate": rates})
     np.testing.assert_allclose(scores, expected.iloc[scores["position"]])
+
+
+@pytest.mark.filterwarnings("error:Estimated shape parameter")
+def test_arviz_scores_trials_that_every_draw_scores_alike(fit):
+    first_trial = fit.idata["log_likelihood"]["action"].isel(position=0)
+    np.testing.assert_allclose(first_trial, np.log(0.5), rtol=1e-11)
+    assert az.loo(fit.idata).elpd == pytest.approx(bc.loo(fit).elpd, abs=1e-6)
+
+
+def test_a_fresh_fit_can_be_pickled(fit):
+    assert bc.loo(pickle.loads(pickle.dumps(fit))).elpd == bc.loo(fit).elpd
+
+
+@pytest.mark.parametrize(("owner", "name"), [(sampling.Sampler, "remember"), (fitting, "diagnose")])
+def test_ctrl_c_after_the_last_draw_loses_nothing(monkeypatch, owner, name):
+    usual = getattr(owner, name)
+
+    def interrupted(*arguments, **options):
+        signal.raise_signal(signal.SIGINT)
+        return usual(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, interrupted)
+    fit = bc.fit(MODEL, study(0), draws=20, tune=20, seed=1, **QUIET)
+    assert len(fit.draws) == 80
 
 
 def test_a_seed_gives_the_same_draws_on_any_number_of_cores():

@@ -38,6 +38,15 @@ def test_a_seed_gives_the_same_results_on_any_workers(sampler):
     )
 
 
+def test_a_fit_that_has_been_used_can_be_a_clusters_population(sampler, fake_fit):
+    distributed = pytest.importorskip("distributed")
+    fit = fake_fit(MODEL, bc.simulate(MODEL, TASK, {"learning_rate": 0.3}, n_subjects=2, seed=1))
+    bc.loo(fit)
+    options = {"processes": False, "n_workers": 1, "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        assert_same(recover(parameters=fit, client=client), recover(parameters=fit))
+
+
 def test_a_rerun_makes_only_the_fits_that_are_missing_or_damaged(sampler, tmp_path):
     first = recover(out=tmp_path, seed=None, n_studies=2)
     next((tmp_path / "study-fits").iterdir()).write_text('{"study": ')
