@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayescat.data.cells import as_numbers, name_key
 from bayescat.data.labels import listed, quoted
+from bayescat.data.spellings import plainly_spelled
 from bayescat.data.table import Columns, Table
 from bayescat.data.timeline import block_codes, block_columns
 from bayescat.errors import InputError
@@ -48,13 +49,15 @@ class Roles:
     def ask_who(self) -> None:
         """Ask whether one id in two groups is one person."""
         for name in self._headed_like("group"):
-            if self._divides_blocks(text := self.table.text(name)):
+            text = self.table.text(name)
+            if self._divides_blocks(plainly_spelled(text).ffill().bfill()):
                 subject = self.frame["subject"][self._varies(text)].iloc[0]
                 groups = text[self.frame["subject"] == subject].dropna().unique()
                 raise InputError(
                     f"{self.table.name}: subject {quoted(subject)} has {listed(groups)} in the "
                     f"column {quoted(name)}. Pass identify_by={[name, 'subject']} if ids are used "
-                    "again for other people, or identify_by=['subject'] if this is one person."
+                    "again for other people, or identify_by=['subject'] if this is one person. "
+                    "If it is a slip, correct the cell."
                 )
 
     def ask_where_learning_restarts(self) -> None:
