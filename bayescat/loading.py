@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from bayescat.inference.storage import load_fit
+from bayescat.fits.storage import load_fit
 
 
 def load(path: str | Path) -> Any:

@@ -11,7 +11,7 @@ from measuring import gradient_function, seconds
 from workloads import WORKLOADS, Workload
 
 import bayescat as bc
-from bayescat.inference.statistics import group_level
+from bayescat.fits.statistics import group_level
 
 CHAINS, TUNE, DRAWS, SUBJECTS_IN_A_FIT = 4, 400, 1000, 10
 

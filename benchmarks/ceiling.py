@@ -5,8 +5,8 @@ from scipy.special import softmax
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference.proposals import SubjectLikelihoods
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling.proposals import SubjectLikelihoods
 
 MODEL, SPREADS, N_SUBJECTS = bc.RLWM(lapse=0), np.array([0.7, 0.4, 0.7, 1.0]), 1000
 

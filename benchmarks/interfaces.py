@@ -23,9 +23,9 @@ from measuring import gradient_function, seconds
 
 import bayescat as bc
 from bayescat.comparison.psis import leave_one_out
+from bayescat.fits.settings import Settings
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference.settings import Settings
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
 
 SET_SIZE, SCENES, GAZE = bc.tasks.SetSizeTask(), bc.tasks.SceneTask(), bc.tasks.GazeTask()
 FIRST_DRAW = """

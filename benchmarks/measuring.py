@@ -7,9 +7,9 @@ import numpy as np
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference.centring import Centring
-from bayescat.inference.sampling import Sampler
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling.centring import Centring
+from bayescat.sampling.sampler import Sampler
 
 
 def seconds(function: Callable, *arguments: object, repeats: int = 1) -> float:

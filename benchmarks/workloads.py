@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import bayescat as bc
-from bayescat.models.gaze_steps import FORCED_DECISION_AFTER, Knowledge
+from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER, Knowledge
 
 RLWM_LEARNERS = {
     "learning_rate": bc.Population(0.3, 0.7),

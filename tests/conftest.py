@@ -8,9 +8,9 @@ import pytest
 import xarray as xr
 
 from bayescat.engine import abreast
+from bayescat.fits.result import Fit
+from bayescat.fits.settings import Settings
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.result import Fit
-from bayescat.inference.settings import Settings
 
 
 @pytest.fixture(scope="session")

@@ -19,8 +19,8 @@ from bayescat.data import Trials
 from bayescat.data.labels import listed
 from bayescat.errors import ConvergenceWarning, InputError
 from bayescat.files import file_name, prepare_folder, write_csv
-from bayescat.inference.storage import load_fit
-from bayescat.models import Model
+from bayescat.fits.storage import load_fit
+from bayescat.modelling import Model
 
 SHOWN = ["elpd", "elpd_diff", "dse", "dse_subject", "weight", "likelihood_per_trial", "converged"]
 

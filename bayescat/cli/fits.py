@@ -14,11 +14,11 @@ from bayescat.cli.words import given
 from bayescat.data import Trials
 from bayescat.errors import InputError
 from bayescat.files import holding_ctrl_c, prepare_folder, write_csv
-from bayescat.inference.result import Fit
-from bayescat.inference.storage import load_fit
-from bayescat.models import Model
-from bayescat.models.base import fixed_for
-from bayescat.models.description import describe_model, has_same_settings
+from bayescat.fits.result import Fit
+from bayescat.fits.storage import load_fit
+from bayescat.modelling import Model
+from bayescat.modelling.description import describe_model, has_same_settings
+from bayescat.modelling.model import fixed_for
 from bayescat.reporting import tables
 
 SAMPLING = ("draws", "tune", "chains", "target_accept")

@@ -11,16 +11,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bayescat import models as built_in
-from bayescat.cli.parser import MODELS
 from bayescat.cli.words import items, pairs, value
 from bayescat.data import Trials
 from bayescat.data.cells import name_key
 from bayescat.errors import InputError, unknown_name
 from bayescat.hierarchy import Hierarchy
-from bayescat.models import Model
-from bayescat.models.base import unknown_parameter
-from bayescat.models.scoring import Scorer
+from bayescat.modelling import Model
+from bayescat.modelling.model import unknown_parameter
+from bayescat.modelling.scoring import Scorer
+from bayescat.registry import MODELS, built_in_models
 
 
 def make_models(words: Sequence[str], settings: Sequence[str] | None) -> dict[str, Model]:
@@ -92,9 +91,9 @@ def import_file(path: Path) -> ModuleType:
 def _model_class(name: str) -> type[Model]:
     file, _, class_name = name.rpartition(":")
     if not file:
-        for known, class_name in MODELS.items():
+        for known, cls in built_in_models().items():
             if name_key(name) == name_key(known):
-                return getattr(built_in, class_name)
+                return cls
         raise unknown_name("There is no model", name, [*MODELS, "FILE.py:Class"])
     defined = vars(import_file(Path(file).expanduser())).items()
     found = {key: x for key, x in defined if isinstance(x, type) and issubclass(x, Model)}

@@ -7,14 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-MODELS = {
-    "rl": "RL",
-    "wm": "WM",
-    "rlwm": "RLWM",
-    "feature-rl": "FeatureRL",
-    "set-size-rlwm": "SetSizeRLWM",
-    "rlattn": "RLAttn",
-}
+from bayescat.registry import MODELS
+
 TASKS = {
     "set-size": "SetSizeTask",
     "scene": "SceneTask",

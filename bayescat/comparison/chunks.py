@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescat.comparison.coverage import Parts
 from bayescat.comparison.work import in_threads, n_threads
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 
 MOST_VALUES = 2**25  # held at once
 _BATCH_VALUES = 2**19  # a thread is fastest on arrays that stay in the processor's cache

@@ -12,7 +12,7 @@ from bayescat.data import Trials
 from bayescat.data.labels import counted, listed, quoted
 from bayescat.data.timeline import block_columns
 from bayescat.errors import InputError
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
 
 type Parts = tuple[str, ...]
 type PartChoice = str | Sequence[str] | None

@@ -11,7 +11,7 @@ from bayescat.comparison.psis import leave_one_out, log_mean_exp, reliable_k
 from bayescat.comparison.scores import Loo, Score, Waic, totals
 from bayescat.comparison.work import once_per_fit
 from bayescat.errors import InputError, unknown_name
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 
 _RELIABLE_VARIANCE = 0.4  # of a trial's log-likelihood, for WAIC (Vehtari et al., 2017)
 

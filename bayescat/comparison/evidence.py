@@ -13,8 +13,8 @@ from bayescat.comparison.psis import log_mean_exp
 from bayescat.comparison.work import in_threads, n_threads
 from bayescat.errors import check_whole
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.centring import subject_slopes
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling.centring import subject_slopes
 
 N_SAMPLES = 3600
 _FEWEST_SAMPLES = 100

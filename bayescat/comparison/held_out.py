@@ -14,11 +14,11 @@ from bayescat.comparison.psis import log_mean_exp
 from bayescat.comparison.scores import CrossValidation, totals
 from bayescat.data import Trials
 from bayescat.errors import InputError, check_whole, unknown_name
+from bayescat.fits.result import Fit
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference import fitting
-from bayescat.inference.result import Fit
-from bayescat.models import Model
-from bayescat.models.scoring import Scorer
+from bayescat.modelling import Model
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling import fitting
 
 _HELD_OUT = ("block", "subject")
 

@@ -15,7 +15,7 @@ from bayescat.comparison.criteria import criterion_named
 from bayescat.comparison.scores import CrossValidation, Score
 from bayescat.data.labels import listed, quoted
 from bayescat.errors import InputError
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 
 type Models = Mapping[str, Fit | Score] | Sequence[Fit] | Fit
 

@@ -17,7 +17,7 @@ from bayescat.comparison.work import once_per_fit
 from bayescat.data.labels import listed, quoted
 from bayescat.display import shown_whole
 from bayescat.errors import InputError
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 
 SURE = 0.95
 _FEWEST_EFFECTIVE_DRAWS = 10

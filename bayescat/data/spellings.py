@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from bayescat.data.labels import listed
-from bayescat.data.table import Table
+from bayescat.data.reading.table import Table
 from bayescat.errors import InputError
 
 type Spellings = Mapping[str, str]  # by column, "merge" or "keep"

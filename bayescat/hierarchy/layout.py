@@ -10,9 +10,9 @@ from scipy import sparse, stats
 from bayescat.data import Trials
 from bayescat.data.labels import encode
 from bayescat.hierarchy.regression import Regression
-from bayescat.models import Model, Prior
-from bayescat.models.base import check_pair, fixed_for
-from bayescat.models.scoring import Slots
+from bayescat.modelling import Model, Prior
+from bayescat.modelling.model import check_pair, fixed_for
+from bayescat.modelling.scoring import Slots
 
 CORRELATION_SHAPE = 2.0  # of the LKJ prior
 

@@ -12,7 +12,7 @@ from bayescat.data.labels import listed
 from bayescat.data.spellings import refuse_lookalikes
 from bayescat.errors import InputError
 from bayescat.hierarchy.predictors import MOST_LEVELS, Factor, Predictor
-from bayescat.models.formulas import Columns
+from bayescat.modelling.formulas import Columns
 
 
 def refuse_large_terms(terms: Iterable[Columns], predictors: Mapping[str, Predictor]) -> None:

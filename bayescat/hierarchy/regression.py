@@ -11,9 +11,9 @@ from bayescat.errors import InputError
 from bayescat.hierarchy.predictors import Factor, describe, predictor_table
 from bayescat.hierarchy.refusals import refuse_doubtful_values, refuse_large_terms
 from bayescat.hierarchy.terms import Term
-from bayescat.models import Model
-from bayescat.models.formulas import Columns, parse
-from bayescat.models.scoring import feature_levels
+from bayescat.modelling import Model
+from bayescat.modelling.formulas import Columns, parse
+from bayescat.modelling.scoring import feature_levels
 
 
 class Regression:

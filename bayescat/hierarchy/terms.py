@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescat.hierarchy.predictors import Covariate, Factor, Predictor, refuse_gaps
-from bayescat.models.formulas import Columns
+from bayescat.modelling.formulas import Columns
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from bayescat.data import Trials
 from bayescat.data.labels import counted, listed
 from bayescat.display import shown_whole
 from bayescat.errors import InputError
+from bayescat.fits.posterior import effect_pairs
+from bayescat.fits.result import Fit
+from bayescat.fits.settings import Settings
+from bayescat.fits.statistics import group_level
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.posterior import effect_pairs
-from bayescat.inference.result import Fit
-from bayescat.inference.settings import Settings
-from bayescat.inference.statistics import group_level
-from bayescat.models import Model
-from bayescat.models.base import check_model
+from bayescat.modelling import Model
+from bayescat.modelling.model import check_model
 from bayescat.plotting import Figure
 from bayescat.recovery.figures import ranks_figure
 from bayescat.recovery.folder import Record

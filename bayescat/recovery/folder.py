@@ -8,7 +8,7 @@ from typing import Any
 
 from bayescat.errors import InputError
 from bayescat.files import prepare_folder, replacing
-from bayescat.models.description import from_format_1, has_same_settings
+from bayescat.modelling.description import from_format_1, has_same_settings
 
 type Record = dict[str, Any]
 

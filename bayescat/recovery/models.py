@@ -14,9 +14,9 @@ from bayescat.data import Trials
 from bayescat.data.labels import counted, listed
 from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
-from bayescat.inference.result import Fit
-from bayescat.models import Model
-from bayescat.models.base import check_model
+from bayescat.fits.result import Fit
+from bayescat.modelling import Model
+from bayescat.modelling.model import check_model
 from bayescat.plotting import Figure
 from bayescat.recovery.figures import matrices_figure
 from bayescat.recovery.folder import Record

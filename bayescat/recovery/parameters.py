@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
+from bayescat.fits.contrasts import contrasts
+from bayescat.fits.posterior import subject_table
+from bayescat.fits.result import Fit
+from bayescat.fits.statistics import interval
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.contrasts import contrasts
-from bayescat.inference.posterior import subject_table
-from bayescat.inference.result import Fit
-from bayescat.inference.statistics import interval
-from bayescat.models import Model
-from bayescat.models.base import check_model
-from bayescat.models.formulas import parse
+from bayescat.modelling import Model
+from bayescat.modelling.formulas import parse
+from bayescat.modelling.model import check_model
 from bayescat.recovery.folder import Record
 from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.recovered import EFFECT_LABELS, Recovery

@@ -12,10 +12,10 @@ from scipy.sparse.linalg import lsqr
 
 from bayescat.data import Trials
 from bayescat.errors import InputError
+from bayescat.fits.result import Fit
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.result import Fit
-from bayescat.models import Model
-from bayescat.models.scoring import feature_levels
+from bayescat.modelling import Model
+from bayescat.modelling.scoring import feature_levels
 from bayescat.simulation import Population, Simulator, simulate
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.payoffs import RewardRule

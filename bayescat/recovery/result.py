@@ -9,7 +9,7 @@ import pandas as pd
 from bayescat.data.labels import counted
 from bayescat.display import Results
 from bayescat.errors import ConvergenceWarning
-from bayescat.inference.statistics import FOR_A_STUDY
+from bayescat.fits.statistics import FOR_A_STUDY
 from bayescat.recovery.folder import Record
 from bayescat.recovery.study import Job, Plan
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bayescat.errors import InputError
-from bayescat.inference.settings import Settings
-from bayescat.models.description import DescribedModel
+from bayescat.fits.settings import Settings
+from bayescat.modelling.description import DescribedModel
 from bayescat.recovery.calibration import Calibration
 from bayescat.recovery.folder import Folder, described_in, n_studies_in
 from bayescat.recovery.models import ModelRecovery

@@ -13,20 +13,20 @@ import numpy as np
 import pandas as pd
 
 from bayescat.errors import InputError
+from bayescat.fits.result import Fit
+from bayescat.fits.settings import SAMPLER_VERSION, Settings
+from bayescat.fits.statistics import FOR_A_STUDY
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference.compiling import building
-from bayescat.inference.converging import Converging
-from bayescat.inference.fitting import TARGET_ACCEPT
-from bayescat.inference.result import Fit
-from bayescat.inference.sampling import Sampler
-from bayescat.inference.settings import SAMPLER_VERSION, Settings
-from bayescat.inference.statistics import FOR_A_STUDY
-from bayescat.models import Model
-from bayescat.models.base import fixed_for
-from bayescat.models.description import describe_model
-from bayescat.models.scoring import Scorer
+from bayescat.modelling import Model
+from bayescat.modelling.description import describe_model
+from bayescat.modelling.model import fixed_for
+from bayescat.modelling.scoring import Scorer
 from bayescat.recovery.folder import Record, described_in
 from bayescat.recovery.populations import Experiment, Source
+from bayescat.sampling.compiling import building
+from bayescat.sampling.converging import Converging
+from bayescat.sampling.fitting import TARGET_ACCEPT
+from bayescat.sampling.sampler import Sampler
 
 N_STUDIES, DRAWS = 20, 500
 UNTIL_CONVERGED = "until converged"

@@ -13,7 +13,7 @@ from bayescat.comparison.ranking import differences
 from bayescat.comparison.scores import Score
 from bayescat.data.labels import By, listed, quoted
 from bayescat.errors import InputError
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 from bayescat.reporting.predicting import conditions, predicted
 from bayescat.simulation import Prediction
 

@@ -6,9 +6,9 @@ from textwrap import dedent
 
 from bayescat.data import Trials
 from bayescat.data.labels import counted
+from bayescat.fits.result import Fit
+from bayescat.fits.statistics import FOR_A_FIT, HIGHEST_SUBJECT_R_HAT
 from bayescat.hierarchy.layout import CORRELATION_SHAPE
-from bayescat.inference.result import Fit
-from bayescat.inference.statistics import FOR_A_FIT, HIGHEST_SUBJECT_R_HAT
 from bayescat.reporting.analysis import N_SAMPLES, Analysis, Scores
 from bayescat.reporting.blocks import Block, Table, Text, named
 from bayescat.reporting.predicting import MODES

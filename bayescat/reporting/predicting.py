@@ -10,8 +10,8 @@ import pandas as pd
 from bayescat.data import Trials
 from bayescat.data.labels import By
 from bayescat.errors import InputError, unknown_name
-from bayescat.inference.result import Fit
-from bayescat.inference.summaries import as_list
+from bayescat.fits.result import Fit
+from bayescat.fits.summaries import as_list
 from bayescat.reporting.tables import MOST_LEVELS
 from bayescat.simulation import Prediction
 from bayescat.simulation.cells import STATISTICS

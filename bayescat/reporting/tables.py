@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayescat.data.labels import label_text
 from bayescat.errors import InputError
+from bayescat.fits.posterior import natural_values, subject_table
+from bayescat.fits.result import Fit
 from bayescat.hierarchy.regression import Regression
-from bayescat.inference.posterior import natural_values, subject_table
-from bayescat.inference.result import Fit
-from bayescat.models.formulas import parse
+from bayescat.modelling.formulas import parse
 
 MOST_LEVELS = 8  # of a factor whose levels are shown one by one
 OVERALL = "overall"

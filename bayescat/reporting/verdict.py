@@ -8,7 +8,7 @@ from bayescat.comparison import ModelSelection
 from bayescat.comparison.coverage import scored_parts
 from bayescat.comparison.selection import SURE, hidden_tie
 from bayescat.data.labels import counted
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 from bayescat.reporting.analysis import Analysis, Scores
 from bayescat.reporting.blocks import Text, named
 from bayescat.reporting.tables import by_model

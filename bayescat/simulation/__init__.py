@@ -1,7 +1,5 @@
 """Simulated learners, from the same step as the likelihood, and what they predict."""
 
-from bayescat.simulation.criterion import align_to_criterion, criterion_points
-from bayescat.simulation.matching import AccuracyMatch, match_accuracy
 from bayescat.simulation.population import Population
 from bayescat.simulation.prediction import Prediction
 from bayescat.simulation.predictive import predict, predict_prior
@@ -10,13 +8,9 @@ from bayescat.simulation.simulator import Simulator
 from bayescat.simulation.writing import write_trials
 
 __all__ = [
-    "AccuracyMatch",
     "Population",
     "Prediction",
     "Simulator",
-    "align_to_criterion",
-    "criterion_points",
-    "match_accuracy",
     "predict",
     "predict_prior",
     "simulate",

@@ -8,8 +8,8 @@ import pytensor.tensor as pt
 
 from bayescat.data import Trials
 from bayescat.engine import Tensor
-from bayescat.models.base import Changes, Model, Response, initial_state
-from bayescat.models.scoring import Scorer, Slots
+from bayescat.modelling.model import Changes, Model, Response, initial_state
+from bayescat.modelling.scoring import Scorer, Slots
 from bayescat.simulation.script import Script, checked, sample, with_tables
 
 

@@ -9,9 +9,9 @@ import pytensor.tensor as pt
 from bayescat.data import Trials
 from bayescat.engine import Sequences, StepData, Tensor
 from bayescat.errors import InputError
-from bayescat.models.base import Changes, Model, Response, Values, initial_state
-from bayescat.models.gaze_steps import FORCED_DECISION_AFTER, GazeObservation, Knowledge
-from bayescat.models.scoring import Slots, complete
+from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER, GazeObservation, Knowledge
+from bayescat.modelling.model import Changes, Model, Response, Values, initial_state
+from bayescat.modelling.scoring import Slots, complete
 from bayescat.simulation.script import Looks, Script, checked, sample, with_tables
 
 MOST_STATES = 3**11

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayescat.data import Trials
-from bayescat.models import Model
-from bayescat.models.gaze_steps import FORCED_DECISION_AFTER, GazeSteps
-from bayescat.models.scoring import Scorer, Slots
+from bayescat.modelling import Model
+from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER, GazeSteps
+from bayescat.modelling.scoring import Scorer, Slots
 from bayescat.simulation.payoffs import Payoffs, RewardRule, UnknownRewardRule, read_rule
 from bayescat.simulation.script import Looks, Outcome, Script, checked, sample, with_tables
 

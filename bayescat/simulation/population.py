@@ -10,9 +10,9 @@ import pandas as pd
 
 from bayescat.data import Trials
 from bayescat.errors import InputError
-from bayescat.models import Link, Model
-from bayescat.models.scoring import shares_by_level
-from bayescat.models.values import spread_over_trials
+from bayescat.modelling import Link, Model
+from bayescat.modelling.scoring import shares_by_level
+from bayescat.modelling.values import spread_over_trials
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from bayescat.data import Trials
 from bayescat.data.labels import By, counted
 from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
-from bayescat.models import Model
+from bayescat.modelling import Model
 from bayescat.simulation.cells import Cells, earlier_trial
 from bayescat.simulation.records import action_labels, design_columns, places_of_rows
 from bayescat.simulation.script import Looks, Outcome, Script

@@ -7,8 +7,8 @@ import numpy as np
 from bayescat.data import Trials
 from bayescat.errors import check_whole, unknown_name
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.models import Model
-from bayescat.models.base import check_model
+from bayescat.modelling import Model
+from bayescat.modelling.model import check_model
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.one_step import OneStepAhead
 from bayescat.simulation.payoffs import RewardRule

@@ -11,8 +11,9 @@ from bayescat.data.describe import TRIAL_COLUMNS, in_usual_order
 from bayescat.data.labels import counted, listed
 from bayescat.data.timeline import block_columns
 from bayescat.data.trials import remembering
-from bayescat.models import Model
-from bayescat.models.gaze_steps import FORCED_DECISION_AFTER
+from bayescat.modelling import Model
+from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER
+from bayescat.modelling.model import known_classes
 from bayescat.simulation.script import Looks, Outcome, Script
 from bayescat.tasks.base import text_at
 
@@ -89,7 +90,7 @@ def _earlier_run(design: Trials) -> list[str]:
     """What an earlier simulation added to the design."""
     if "simulated" not in design.frame:
         return []
-    known = {name for kind in Model.defined.values() for name in kind.parameters}
+    known = {name for kind in known_classes() for name in kind.parameters}
     added = {"forced_decision", *(f"true_{name}" for name in known)}
     return [column for column in design.frame if str(column).partition("[")[0] in added]
 

@@ -8,8 +8,8 @@ import pytensor.tensor as pt
 
 from bayescat.data import Trials
 from bayescat.engine import StepData, Tensor
-from bayescat.models import Model
-from bayescat.models.policies import SUM_TOLERANCE, not_a_policy
+from bayescat.modelling import Model
+from bayescat.modelling.policies import SUM_TOLERANCE, not_a_policy
 
 _INVALID = -2
 

@@ -11,9 +11,9 @@ from bayescat.data import Trials
 from bayescat.data.labels import label_text
 from bayescat.errors import InputError
 from bayescat.hierarchy import Hierarchy
-from bayescat.models import Model
-from bayescat.models.base import check_model, check_pair
-from bayescat.models.values import flatten, values_by_trial
+from bayescat.modelling import Model
+from bayescat.modelling.model import check_model, check_pair
+from bayescat.modelling.values import flatten, values_by_trial
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.simulation.population import Population

@@ -6,10 +6,10 @@ import numpy as np
 
 from bayescat.data import Trials
 from bayescat.errors import InputError
-from bayescat.models import Model
-from bayescat.models.base import check_pair
-from bayescat.models.gaze_steps import FORCED_DECISION_AFTER, GazeSteps
-from bayescat.models.scoring import Slots, feature_levels
+from bayescat.modelling import Model
+from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER, GazeSteps
+from bayescat.modelling.model import check_pair
+from bayescat.modelling.scoring import Slots, feature_levels
 from bayescat.simulation.choices import ChoiceEnvironment
 from bayescat.simulation.gaze import GazeEnvironment
 from bayescat.simulation.payoffs import RewardRule, read_rule

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.labels import listed, quoted
-from bayescat.data.table import read_table
+from bayescat.data.reading.table import read_table
 from bayescat.errors import InputError
 
 LEVELS = ("low", "medium", "high")

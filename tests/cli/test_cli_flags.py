@@ -14,7 +14,7 @@ from bayescat.cli.hints import with_flags
 from bayescat.cli.models import make_models
 from bayescat.cli.parser import COMMANDS, parse
 from bayescat.cli.reading import feature_sources, read
-from bayescat.inference.storage import describe_model
+from bayescat.fits.storage import describe_model
 
 # Made up.
 ODD = """who;phase;n;picture;key;points;size;tilt;rt

@@ -13,10 +13,10 @@ import bayescat as bc
 from bayescat.comparison.evidence import given_population
 from bayescat.comparison.held_out import assign_folds
 from bayescat.comparison.random_effects import Frequencies
+from bayescat.fits.result import Fit
+from bayescat.fits.settings import Settings
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference import fitting
-from bayescat.inference.result import Fit
-from bayescat.inference.settings import Settings
+from bayescat.sampling import fitting
 
 FIXED = {"learning_rate": 0.3, "lapse": 0.05}
 MODEL = bc.RL(**FIXED, inverse_temperature=bc.free(prior=(0.5, 0.5), sd_prior=0.5))

@@ -8,8 +8,8 @@ from scipy import special, stats
 
 import bayescat as bc
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.inference.proposals import SubjectLikelihoods, has_missed_a_mode, learn_proposal
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling.proposals import SubjectLikelihoods, has_missed_a_mode, learn_proposal
 
 DATA = bc.read_trials(pd.DataFrame({"subject": "a", "action": [1, 2, 2, 2, 2] * 40, "reward": 1}))
 GRID = np.linspace(-5, 5, 4001)

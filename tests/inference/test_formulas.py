@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
-from bayescat.models.formulas import parse
+from bayescat.modelling.formulas import parse
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,12 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import bayescat as bc
+from bayescat.fits.settings import Settings
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference.centring import Centring
-from bayescat.inference.chains import sample_with_jumps
-from bayescat.inference.sampling import Sampler
-from bayescat.inference.settings import Settings
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling.centring import Centring
+from bayescat.sampling.chains import sample_with_jumps
+from bayescat.sampling.sampler import Sampler
 
 pytestmark = pytest.mark.slow
 

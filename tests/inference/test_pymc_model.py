@@ -15,8 +15,8 @@ from scipy import special, stats
 import bayescat as bc
 from bayescat.engine.ops import Kernel
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference.centring import Centring, standard_effects
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling.centring import Centring, standard_effects
 
 TABLES = random_tables("ids", 3, seed=0)
 POINT = {

@@ -16,10 +16,11 @@ import pytest
 from scipy import special, stats
 
 import bayescat as bc
+from bayescat.fits.statistics import Standard
 from bayescat.hierarchy import Hierarchy
-from bayescat.inference import chains, compiling, converging, fitting, sampling
-from bayescat.inference.statistics import Standard
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
+from bayescat.sampling import chains, compiling, converging, fitting
+from bayescat.sampling import sampler as sampling
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 

@@ -3,7 +3,7 @@ import pytensor.tensor as pt
 import pytest
 from pytensor.gradient import verify_grad
 
-from bayescat.inference.whitening import Unwhiten
+from bayescat.sampling.whitening import Unwhiten
 
 
 def inputs():

@@ -11,7 +11,7 @@ import matplotlib
 import pytest
 
 import bayescat as bc
-from bayescat.inference import converging, fitting
+from bayescat.sampling import converging, fitting
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -8,7 +8,7 @@ from pytensor.compile import Mode
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
-from bayescat.models.scoring import Scorer
+from bayescat.modelling.scoring import Scorer
 
 every_case = pytest.mark.parametrize("case", CASES)
 

@@ -14,8 +14,8 @@ from scipy.special import erf, log_softmax
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
-from bayescat.models.scoring import Scorer
-from bayescat.models.values import bind
+from bayescat.modelling.scoring import Scorer
+from bayescat.modelling.values import bind
 
 pytestmark = pytest.mark.filterwarnings("error::bayescat.SlowModelWarning")
 

@@ -7,8 +7,8 @@ import pytest
 import xarray as xr
 
 import bayescat as bc
-from bayescat.inference import converging
 from bayescat.recovery import study
+from bayescat.sampling import converging
 
 pytestmark = [
     pytest.mark.slow,

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import bayescat as bc
-from bayescat.inference import compiling
+from bayescat.sampling import compiling
 
 pytestmark = [
     pytest.mark.slow,

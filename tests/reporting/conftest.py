@@ -6,8 +6,8 @@ import pytest
 import xarray as xr
 
 import bayescat as bc
+from bayescat.fits.settings import Settings
 from bayescat.hierarchy import Draws
-from bayescat.inference.settings import Settings
 
 SUBJECTS = ["<b>x</b>", "$a_1$", "=1+1", "../x", "_s\x01", "被験者" + "9" * 60]
 GROUPS = ["$a_1$", "<b>x</b>"]

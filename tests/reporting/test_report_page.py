@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import bayescat as bc
-from bayescat.models.description import DescribedModel, describe_model
+from bayescat.modelling.description import DescribedModel, describe_model
 from bayescat.reporting.verdict import ranked
 
 QUICK = {"n_draws": 3, "by": [], "random_effects": False}
@@ -166,7 +166,7 @@ def test_held_out_scores_stand_beside_loo(fits, fake_fit, tmp_path, monkeypatch)
     def refit(model, data, **_):
         return fake_fit(model, data)
 
-    monkeypatch.setattr("bayescat.inference.fitting.fit", refit)
+    monkeypatch.setattr("bayescat.sampling.fitting.fit", refit)
     held_out = {name: bc.cross_validate(fit, folds=2) for name, fit in fits.items()}
     page = bc.report(fits, tmp_path / "a.html", held_out=held_out, **QUICK)
     pd.testing.assert_frame_equal(page.tables["held out"], bc.compare(held_out))

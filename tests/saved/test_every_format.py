@@ -12,7 +12,7 @@ import xarray as xr
 
 import bayescat as bc
 from bayescat.cli import main
-from bayescat.inference import storage
+from bayescat.fits import storage
 from bayescat.recovery import folder, study
 
 HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from bayescat.errors import InputError
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 from bayescat.plotting import COLOURS, GREY, Figure, text
 from bayescat.reporting import tables
 from bayescat.reporting.plots.layout import add_legend, stacked_rows

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from bayescat.comparison.lineup import by_name
 from bayescat.data.labels import By
 from bayescat.errors import InputError
-from bayescat.inference.result import Fit
+from bayescat.fits.result import Fit
 from bayescat.plotting import Figure, figure, styles, text
 from bayescat.reporting.plots.layout import WIDTH, add_legend
 from bayescat.reporting.predicting import MODES, predicted

@@ -1,0 +1,1 @@
+"""Turns the files that labs have into checked columns."""

@@ -1,0 +1,1 @@
+"""A fitted model: its summaries, contrasts, diagnosis and file."""

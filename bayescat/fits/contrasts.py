@@ -1,0 +1,124 @@
+"""Differences between conditions, draw by draw, and how much they owe to the priors."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations, product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats import psense_summary
+
+from bayescat.data.labels import By, as_list, label_text
+from bayescat.errors import InputError, unknown_name
+from bayescat.fits.statistics import interval
+from bayescat.fits.summaries import free_source
+from bayescat.hierarchy import Draws, Hierarchy
+from bayescat.hierarchy.predictors import Covariate, Factor, Predictor
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """The labels of some contrasts, and their values as (draw, contrast)."""
+
+    labels: pd.DataFrame
+    values: np.ndarray
+    units_per_sd: float | None  # of the covariate, where these are slopes
+
+    def table(self) -> pd.DataFrame:
+        summary = interval(self.values)
+        table = self.labels.assign(**{k: summary[k] for k in ("mean", "lower", "upper")})
+        table = table.assign(p_positive=(self.values > 0).mean(axis=0), sd=summary["sd"])
+        if self.units_per_sd:
+            table["mean_per_unit"] = table["mean"] / self.units_per_sd
+        template = "({}) minus ({})" if table["first"].str.contains(" - ").any() else "{} minus {}"
+        return table.assign(
+            contrast=[*map(template.format, table["second"], table["first"], strict=True)]
+        )
+
+    def sensitivity(self, log_prior: np.ndarray, log_likelihood: np.ndarray) -> pd.DataFrame:
+        def group(values: np.ndarray) -> xr.Dataset:
+            return xr.Dataset({"x": (["chain", "draw", "row"][: values.ndim + 1], values[None])})
+
+        groups = {"log_prior": group(log_prior), "log_likelihood": group(log_likelihood)}
+        tree = xr.DataTree.from_dict({"posterior": group(self.values)} | groups)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's own
+            return self.labels.join(psense_summary(tree).reset_index(drop=True))
+
+
+def contrasts(
+    hierarchy: Hierarchy,
+    draws: Draws,
+    parameter: str,
+    by: By,
+    at: Mapping[str, Any] | None = None,
+    scale: str = "natural",
+) -> Contrasts:
+    """See `Fit.contrast`."""
+    if scale not in ("natural", "link"):
+        raise unknown_name("There is no scale", scale, ["natural", "link"])
+    name = free_source(hierarchy, parameter.partition("[")[0])
+    regression, by, at = hierarchy.regressions[name], as_list(by), dict(at or {})
+    if "[" in parameter and parameter not in regression.components:
+        raise unknown_name(f"{name} has no share", parameter, regression.components)
+    if len(by) not in (1, 2):
+        raise InputError(f"by={by} must name one column of the formula, or two.")
+    if unknown := [column for column in [*by, *at] if column not in regression.predictors]:
+        if unknown[0] not in hierarchy.data.frame:
+            raise unknown_name("The trials have no column", unknown[0], hierarchy.data.frame)
+        raise InputError(
+            f"{parameter} was fitted with {regression.setting.formula!r}, in which it cannot "
+            f"differ by {unknown[0]!r}. Add {unknown[0]} to its formula, and fit again."
+        )
+    predictors = [regression.predictors[column] for column in by]
+    covariates = [predictor for predictor in predictors if isinstance(predictor, Covariate)]
+    at = _conditions(hierarchy, name, predictors, at)
+
+    labels, columns = [], []
+    for pairs in product(*(_pairs(predictor, at) for predictor in predictors)):
+        corners = pd.DataFrame(product(*(pair.values() for pair in pairs)), columns=by)
+        corners = corners.assign(**{k: value for k, value in at.items() if k not in by})
+        values = hierarchy.link_values(draws, name, corners)
+        values = regression.link.to_natural(values) if scale == "natural" else values
+        difference = np.einsum("drc,r->dc", values, [-1, 1] if len(by) == 1 else [1, -1, -1, 1])
+        within = "".join(f": {second} - {first}" for first, second in pairs[1:])
+        row = dict(zip(["first", "second"], (level + within for level in pairs[0]), strict=True))
+        for component, column in zip(regression.components, difference.T, strict=True):
+            if parameter == component or "[" not in parameter:
+                labels.append(row | ({"share": component} if component != name else {}))
+                columns.append(column)
+    units = float(np.prod([covariate.scale for covariate in covariates])) if covariates else None
+    return Contrasts(pd.DataFrame(labels), np.column_stack(columns), units)
+
+
+def _conditions(
+    hierarchy: Hierarchy, name: str, by: list[Predictor], at: dict[str, Any]
+) -> dict[str, Any]:
+    """Check `at`. A covariate that one group alone has sets that group."""
+    regression, cells = hierarchy.regressions[name], hierarchy.cells[name]
+    for column, value in at.items():
+        is_factor = column in regression.factors
+        if is_factor and regression.factors[column] in by:
+            raise InputError(f"{column} is in both `by` and `at`. Leave it out of one.")
+        if not isinstance(value, (str, Real, np.bool_) if is_factor else Real):
+            raise InputError(f"at={{{column!r}: {value!r}}} must give one level, or one number.")
+    for covariate in (predictor for predictor in by if isinstance(predictor, Covariate)):
+        for column, factor in regression.factors.items():
+            having = set(label_text(cells[column][cells[covariate.name].notna()]))
+            wanted = set(label_text(pd.Series([at[column]]))) if column in at else set()
+            if lacking := (set(factor.levels) if factor in by else wanted) - having:
+                raise InputError(f"{column} {min(lacking)!r} has no {covariate.name}, so no slope.")
+            if len(having) == 1:
+                at = {column: having.pop()} | at
+    return at
+
+
+def _pairs(predictor: Predictor, at: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each pair of values to compare, by their labels."""
+    if isinstance(predictor, Factor):
+        return [{a: a, b: b} for a, b in combinations(predictor.levels, 2)]
+    middle, half = at.get(predictor.name, predictor.centre), predictor.scale / 2
+    return [{f"{predictor.name} - SD/2": middle - half, f"{predictor.name} + SD/2": middle + half}]

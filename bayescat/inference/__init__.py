@@ -1,1 +1,0 @@
-"""Sampling the hierarchical model, and everything that is asked of the result."""

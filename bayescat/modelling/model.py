@@ -1,0 +1,282 @@
+"""The base of every model: an agent that acts, lets time pass, and learns."""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass
+from html import escape
+from inspect import isroutine
+from itertools import takewhile
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+import pandas as pd
+import pytensor.tensor as pt
+
+from bayescat.data import Trials
+from bayescat.display import shown_whole
+from bayescat.engine import Tensor
+from bayescat.errors import InputError, unknown_name
+from bayescat.modelling.equality import refusing_equality
+from bayescat.modelling.links import Link
+from bayescat.modelling.parameters import Free, Parameter, Setting, Tie, ZeroPoints
+from bayescat.modelling.priors import Prior
+from bayescat.modelling.steps import Observation, TrialSteps
+from bayescat.registry import built_in_models
+
+type State = SimpleNamespace
+type Values = SimpleNamespace
+type Changes = dict[str, Tensor]
+
+MEAN_PRIOR_SD = 1.5
+
+_NOT_IN_EQUATIONS = {"__init__", "__annotate_func__", "check", "check_estimable"}
+
+
+@dataclass(frozen=True)
+class Response:
+    """What was done on a step. The action is -1 on a miss, the reward -1 without feedback."""
+
+    action: Tensor
+    reward: Tensor
+
+    @property
+    def chosen(self) -> Tensor:
+        """The action as an index that is valid even on a miss."""
+        return pt.maximum(self.action, 0).astype("int64")
+
+
+class Model[Seen: Observation]:
+    """An agent, written once in PyTensor, from which its likelihood and simulator both follow.
+
+    A subclass declares `parameters` and writes `initial_state`, `policy` and `update`. In them,
+    `p` has the parameters as attributes, and `state` whatever `initial_state` named.
+
+    Parameters
+    ----------
+    correlated
+        Whether subject effects may be correlated with each other.
+    **settings
+        For each parameter, a number to fix it, a formula such as ``"~ group"``, `tie` or `free`;
+        and any of the model's `options`.
+    """
+
+    parameters: ClassVar[dict[str, Parameter]] = {}
+    options: ClassVar[dict[str, tuple]] = {}  # the choices for each; the first is the default
+    needs_binary_rewards: ClassVar[bool] = False
+    equations: ClassVar[str] = ""  # for the methods section of a report
+    steps: ClassVar[type] = TrialSteps  # how trials become steps
+    is_runnable: ClassVar[bool] = True
+    defined: ClassVar[dict[str, type[Model]]] = {}
+    saved_trials: Trials | None = None  # a loaded fit's, which no later check may refuse
+
+    def initial_state(self, observation: Seen, p: Values) -> Changes:
+        """The state at the start of every block, by name."""
+        raise NotImplementedError(f"{self.name} needs an initial_state method.")
+
+    def policy(self, state: State, observation: Seen, p: Values) -> Tensor:
+        """The log-probability of each action."""
+        raise NotImplementedError(f"{self.name} needs a policy method.")
+
+    def elapse(self, state: State, observation: Seen, action: Tensor, p: Values) -> Changes:
+        """What changes on every trial, before any learning. `action` is -1 on a miss."""
+        return {}
+
+    def update(
+        self, state: State, observation: Seen, action: Tensor, reward: Tensor, p: Values
+    ) -> Changes:
+        """What an action and its reward teach. Skipped on a miss, and without feedback."""
+        raise NotImplementedError(f"{self.name} needs an update method.")
+
+    def check_estimable(self, data: Trials) -> None:
+        """Raise an `InputError` if the model runs on these trials, but cannot be fitted to them."""
+
+    def __init_subclass__(cls) -> None:
+        Model.defined[f"{cls.__module__}.{cls.__qualname__}"] = cls
+        # Equations are inherited only with all the methods that they describe.
+        for kind in takewhile(lambda kind: "equations" not in vars(kind), cls.__mro__):
+            if {k for k, x in vars(kind).items() if isroutine(x)} - _NOT_IN_EQUATIONS:
+                cls.equations = ""
+                break
+
+    def __init__(self, *, correlated: bool = False, **settings: Any) -> None:
+        if correlated not in (False, True):
+            raise InputError(f"correlated={correlated!r} must be True or False.")
+        self.correlated = bool(correlated)
+        for name in settings.keys() - self.parameters.keys() - self.options.keys():
+            known = [*self.parameters, *self.options]
+            raise unknown_parameter(f"{self.name} has no parameter", name, known)
+        for option, choices in self.options.items():
+            if (choice := settings.get(option, choices[0])) not in choices:
+                raise InputError(f"{option}={choice!r} is not one of {choices}.")
+            setattr(self, option, choice)
+        self.settings: dict[str, Setting] = {
+            name: parameter.read(name, settings.get(name, parameter.default))
+            for name, parameter in self.parameters.items()
+        }
+        for name in self.parameters:
+            self._check_tie(name)
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def free(self) -> dict[str, Free]:
+        """The parameters that a fit estimates."""
+        return {name: s for name, s in self.settings.items() if isinstance(s, Free)}
+
+    def source(self, name: str) -> str:
+        """The parameter that gives `name` its value: itself, unless it is tied."""
+        chain = [name]
+        while isinstance(setting := self.settings[chain[-1]], Tie):
+            if setting.target not in self.settings:
+                raise unknown_name(f"{self.name} has no parameter", setting.target, self.settings)
+            if setting.target in chain:
+                circle = " -> ".join([*chain, setting.target])
+                raise InputError(f"The ties go in a circle: {circle}. Free or fix one of them.")
+            chain.append(setting.target)
+        return chain[-1]
+
+    def _check_tie(self, name: str) -> None:
+        source, parameter = self.source(name), self.parameters[name]
+        if source == name:
+            return
+        setting = self.settings[source]
+        is_open = isinstance(setting, Free | ZeroPoints)
+        low, high = self.link(source).range if is_open else (setting, setting)
+        is_by_level = parameter.is_by_level or self.parameters[source].is_by_level
+        if is_by_level or low < parameter.limits[0] or high > parameter.limits[1]:  # type: ignore[operator]
+            raise InputError(f"{name} cannot be tied to {source}, whose range it does not share.")
+
+    def link(self, name: str) -> Link:
+        """A parameter's link, with any bounds that the user set."""
+        bounds = getattr(self.settings[name], "bounds", None)
+        return Link.between(*bounds) if bounds else self.parameters[name].link
+
+    def prior(self, name: str) -> Prior:
+        """The prior of a free parameter's group mean, on the link scale."""
+        declared = self.parameters[name]
+        centre = declared.centre if self.link(name).kind == declared.link.kind else 0.0
+        return self.free[name].prior or Prior("Normal", centre, MEAN_PRIOR_SD)
+
+    def check(self, data: Trials) -> None:
+        """Raise if the model cannot be run on these trials."""
+        if self.needs_binary_rewards:
+            data.require_binary_rewards(self.name)
+
+    def step(
+        self,
+        state: Changes,
+        observation: Seen,
+        p: Values,
+        respond: Callable[[Tensor], Response],
+    ) -> tuple[Changes, Tensor, Response]:
+        """One step: the next state, the log-probabilities, and the response made to them."""
+        with refusing_equality(self.name):
+            log_probabilities = pt.as_tensor(self.policy(SimpleNamespace(**state), observation, p))
+        if log_probabilities.type.shape not in [(observation.n_options,), (None,)]:
+            raise InputError(f"{self.name}.policy must return one log-probability for each action.")
+        response = respond(log_probabilities)
+        action, has_feedback = response.action, response.reward >= 0
+
+        with refusing_equality(self.name):
+            passing = self.elapse(SimpleNamespace(**state), observation, action, p)
+        state = state | self._checked(passing, state)
+        with refusing_equality(self.name), observation.recording_only_if(has_feedback):
+            # The update is worked out even where it is discarded, so it needs a valid reward.
+            reward = pt.maximum(response.reward, 0)
+            taught = self.update(SimpleNamespace(**state), observation, response.chosen, reward, p)
+        for name, changed in self._checked(taught, state).items():
+            state[name] = pt.switch(has_feedback, changed, state[name])
+        return state, log_probabilities, response
+
+    def _checked(self, changes: Changes, state: Changes) -> Changes:
+        for name in changes.keys() - state.keys():
+            raise unknown_name(f"The initial state of {self.name} has no", name, state)
+        return {name: pt.as_tensor(value).astype(float) for name, value in changes.items()}
+
+    @shown_whole
+    def table(self) -> pd.DataFrame:
+        """Each parameter's setting, link and priors."""
+        rows = {}
+        for name, setting in self.settings.items():
+            if isinstance(setting, Free):
+                spread = "pooled" if setting.pooled else str(setting.sd_prior)
+                spread += "" if setting.sd == "~ 1" else f" {setting.sd}"
+                effects = "" if setting.formula == "~ 1" else str(setting.effect_prior)
+                priors = [str(self.prior(name)), effects, spread]
+                rows[name] = [setting.formula, str(self.link(name)), *priors]
+            else:
+                said = (
+                    f"tied to {setting.target}"
+                    if isinstance(setting, Tie)
+                    else f"fixed at {setting}"
+                )
+                rows[name] = [said, "", "", "", ""]
+        columns = ["setting", "link", "mean prior", "effect prior", "sd prior"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis(
+            "parameter"
+        )
+
+    def _heading(self) -> str:
+        options = "".join(f", {option}={getattr(self, option)!r}" for option in self.options)
+        effects = "correlated" if self.correlated else "independent"
+        return f"{self.name}{options}, with {effects} subject effects"
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n{self.table().to_string()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self._heading())}</p>{self.table().to_html()}"
+
+
+def initial_state(model: Model, observation: Observation, p: Values) -> Changes:
+    """The model's initial state, traced under the same guard as its step."""
+    with refusing_equality(model.name):
+        return model.initial_state(observation, p)
+
+
+def fixed_for(model: Model, data: Trials) -> Model:
+    """The model with a number for each setting that depends on these trials' rewards."""
+    names = [name for name, setting in model.settings.items() if isinstance(setting, ZeroPoints)]
+    if names:
+        model = copy(model)
+        model.settings = model.settings | dict.fromkeys(names, data.zero_points)
+    return model
+
+
+def known_classes() -> list[type[Model]]:
+    """The built-in models, and every other that has been defined."""
+    return list(dict.fromkeys([*built_in_models().values(), *Model.defined.values()]))
+
+
+def unknown_parameter(complaint: str, name: str, known: Iterable[str]) -> InputError:
+    """Another model's parameter is no misspelling: ``wm_weight`` does not mean ``rl_weight``."""
+    if owners := [cls.__name__ for cls in known_classes() if name in cls.parameters]:
+        return InputError(
+            f"{complaint} {name!r}, which belongs to {', '.join(owners)}. The choices are: "
+            f"{', '.join(known)}."
+        )
+    return unknown_name(complaint, name, known)
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        shown = f"the class {model.__name__}" if isinstance(model, type) else _kind(model)
+        raise InputError(
+            f"The model comes first, and here it is {shown}. Give one such as bc.RL(), with its "
+            "brackets."
+        )
+
+
+def check_pair(model: Any, data: Any) -> None:
+    """Raise unless these are a model and trials on which it can run."""
+    check_model(model)
+    if not isinstance(data, Trials):
+        raise InputError(f"data is {_kind(data)}. Read it first: data = bc.read_trials(...).")
+    if data is not model.saved_trials:
+        model.check(data)
+
+
+def _kind(value: Any) -> str:
+    return f"the text {value!r}" if isinstance(value, str) else f"a {type(value).__name__}"

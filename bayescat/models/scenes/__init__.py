@@ -1,0 +1,1 @@
+"""Models of stimuli with many features, such as scenes (Ehrlich & Collins)."""

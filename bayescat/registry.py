@@ -1,0 +1,19 @@
+"""The built-in models. Listing them imports none, which keeps ``bayescat --help`` quick."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+# Each one's name on the command line, and its class under `bayescat.models`.
+MODELS = {
+    "rl": "scenes.rl:RL",
+    "wm": "scenes.wm:WM",
+    "rlwm": "scenes.rlwm:RLWM",
+    "feature-rl": "scenes.rl:FeatureRL",
+    "set-size-rlwm": "reward.set_size_rlwm:SetSizeRLWM",
+    "rlattn": "gaze.rlattn:RLAttn",
+}
+
+
+def built_in_models() -> dict[str, Any]:
+    """Each built-in model's class, by its name on the command line."""
+    return {name: resolve_name(f"bayescat.models.{place}") for name, place in MODELS.items()}

@@ -1,0 +1,1 @@
+"""The PyMC model, its compiled form, and the sampler that makes a fit from them."""
