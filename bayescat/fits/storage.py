@@ -108,15 +108,27 @@ def _restore(tree: xr.DataTree) -> Fit:
 
 def _assemble(model: Model, data: Trials, tree: xr.DataTree, about: dict[str, Any]) -> Fit:
     model.saved_trials = data
-    hierarchy, posterior = Hierarchy(model, data), tree["posterior"].to_dataset()
-    if hierarchy.coefficients != posterior["coefficient_name"].to_numpy().tolist():
-        raise ValueError("its draws do not match its model")
+    posterior = tree["posterior"].to_dataset()
+    hierarchy = _hierarchy_of(posterior, model, data)
     draws, statistics = from_posterior(hierarchy, posterior), tree["sample_stats"].to_dataset()
     settings = Settings(**about["settings"])
     fit = Fit(hierarchy, draws, statistics, settings, about["versions"], about.get("options"))
     groups = {name: node.to_dataset() for name, node in tree.children.items() if name != "trials"}
     fit.idata = xr.DataTree.from_dict(groups)
     return fit
+
+
+def _hierarchy_of(posterior: xr.Dataset, model: Model, data: Trials) -> Hierarchy:
+    """The hierarchy that the draws were made under, which their labels tell."""
+    labels = [
+        posterior[name].to_numpy().tolist() if name in posterior.coords else []
+        for name in ("coefficient_name", "effect", "spread_name")
+    ]
+    for by_contrasts in (False, True):
+        hierarchy = Hierarchy(model, data, by_contrasts=by_contrasts)
+        if labels == [hierarchy.coefficients, hierarchy.effects, hierarchy.spreads]:
+            return hierarchy
+    raise ValueError("its draws do not match its model")
 
 
 def _check_value(fit: Fit) -> float:

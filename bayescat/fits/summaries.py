@@ -1,5 +1,6 @@
 """Tables of the group's and the subjects' parameters."""
 
+import warnings
 from itertools import combinations
 
 import numpy as np
@@ -91,6 +92,17 @@ def reliability(hierarchy: Hierarchy, draws: Draws, parameter: str, by: str) -> 
         raise InputError(
             f"The formula of {parameter} gives subjects no slope for {by}, so it assumes a "
             f"reliability of 1. Write '~ {by}'."
+        )
+    if len(levels) > 2 and not hierarchy.is_correlated:
+        raise InputError(
+            f"With independent subject effects, every two levels of {by} are assumed to agree "
+            "equally well. For the reliability of each pair, fit the model with correlated=True."
+        )
+    if len(levels) > 2 and not regression.has_effects_by_level:
+        warnings.warn(
+            "This fit is by bayescat 0.1, whose reliabilities over three or more levels "
+            "depend on their order, and can be far off. Run bc.fit(fit.model, fit.data).",
+            stacklevel=2,
         )
     correlation = np.eye(weights.shape[2])
     if draws.correlation is not None:

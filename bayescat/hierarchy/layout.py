@@ -42,13 +42,26 @@ class Hierarchy:
 
     A parameter has a value for each cell: a distinct row of subject and predictors.
     Passing `fitted` applies its coding of the predictors to other data.
+
+    Correlated subject effects are coded by level, as `Regression` describes. `by_contrasts` codes
+    them as independent ones are, which is what the draws of a fit by bayescat 0.1 mean.
     """
 
-    def __init__(self, model: Model, data: Trials, fitted: Hierarchy | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        data: Trials,
+        fitted: Hierarchy | None = None,
+        *,
+        by_contrasts: bool = False,
+    ) -> None:
         check_pair(model, data)
         self.model, self.data, self.subjects = fixed_for(model, data), data, data.subjects
+        by_level = model.correlated and not by_contrasts
         self.regressions: dict[str, Regression] = (
-            fitted.regressions if fitted else {n: Regression(model, n, data) for n in model.free}
+            fitted.regressions
+            if fitted
+            else {name: Regression(model, name, data, by_level=by_level) for name in model.free}
         )
         self.coefficients: list[str] = []
         self.effects: list[str] = []

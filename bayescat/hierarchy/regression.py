@@ -10,7 +10,7 @@ from bayescat.data import Trials
 from bayescat.errors import InputError
 from bayescat.hierarchy.predictors import Factor, describe, predictor_table
 from bayescat.hierarchy.refusals import refuse_doubtful_values, refuse_large_terms
-from bayescat.hierarchy.terms import Term
+from bayescat.hierarchy.terms import Term, coded_by_level
 from bayescat.modelling import Model
 from bayescat.modelling.formulas import Columns, parse
 from bayescat.modelling.scoring import feature_levels
@@ -20,7 +20,8 @@ class Regression:
     """``link(value) = group_matrix @ coefficients + subject_matrix @ subject_effects``.
 
     Shares have a link value for each feature level, built from contrasts between the levels, so
-    both matrices have the shape (row, component, column).
+    both matrices have the shape (row, component, column). With `by_level`, subjects have an effect
+    in each level of a factor that has three or more, in the place of an intercept and contrasts.
 
     Attributes
     ----------
@@ -31,10 +32,10 @@ class Regression:
     is_within
         For each coefficient, whether one subject's trials could tell it.
     effect_terms
-        For each subject effect, the term whose spread it shares.
+        For each subject effect, the name of its spread, which a term's contrasts share.
     """
 
-    def __init__(self, model: Model, name: str, data: Trials) -> None:
+    def __init__(self, model: Model, name: str, data: Trials, *, by_level: bool) -> None:
         self.name, self.setting, self.link = name, model.free[name], model.link(name)
         formula, spread = parse(self.setting.formula), parse(self.setting.sd)
         table = predictor_table(data, [*formula.kinds, *spread.kinds])
@@ -59,6 +60,8 @@ class Regression:
         table = table.drop_duplicates()
         self._group = [Term.of(t, formula.terms, self.predictors, table) for t in formula.terms]
         self._subject = [Term.of(t, by_subject, self.predictors, table) for t in by_subject]
+        if by_level:
+            self._subject = coded_by_level(self._subject)
 
         self.components, self._basis, contrasts = [name], np.ones((1, 1)), [name]
         if model.parameters[name].is_by_level:
@@ -75,9 +78,10 @@ class Regression:
 
         self.coefficients, self.effects = labels(self._group), labels(self._subject)
         self.effect_terms = [
-            f"{name}: {term.name}" if term.name else name
+            f"{name}: {term.name if term.shares_a_spread else label}" if term.name else name
             for term in self._subject
-            for _ in labels([term])
+            for label in term.labels
+            for _ in contrasts
         ]
         self.is_within = np.array(
             [
@@ -94,6 +98,11 @@ class Regression:
     @property
     def factors(self) -> dict[str, Factor]:
         return {name: p for name, p in self.predictors.items() if isinstance(p, Factor)}
+
+    @property
+    def has_effects_by_level(self) -> bool:
+        """Whether subjects have an effect, with a spread of its own, in each level of a factor."""
+        return not all(term.shares_a_spread for term in self._subject)
 
     @property
     def columns(self) -> list[str]:

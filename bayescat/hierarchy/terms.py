@@ -17,6 +17,7 @@ class Term:
     factors: tuple[tuple[Factor, bool], ...]  # each with whether it is coded by contrasts
     covariates: tuple[Covariate, ...]
     absent: frozenset[int] = frozenset()  # columns of groups that do not have the covariate
+    shares_a_spread: bool = True  # between subjects; otherwise each column has its own
 
     @classmethod
     def of(
@@ -74,3 +75,24 @@ class Term:
             n_columns = weights.shape[1] * rows.shape[1]
             weights = (weights[:, :, None] * rows[:, None, :]).reshape(len(table), n_columns)
         return weights
+
+
+def coded_by_level(terms: Sequence[Term]) -> list[Term]:
+    """Subject terms in which a factor of three or more levels has an effect for each level.
+
+    Each of those effects has its own spread, so that with free correlations they can have any
+    covariance, under a prior that treats the levels alike. Contrasts could do only one or the
+    other. A term that the levels' effects take in, such as the intercept, is left out.
+    """
+
+    def columns(term: Term) -> frozenset[str]:
+        return frozenset(p.name for p in [*dict(term.factors), *term.covariates])
+
+    recoded, taken_in = [], set()
+    for term in terms:
+        if many := {factor.name for factor, _ in term.factors if len(factor.levels) > 2}:
+            factors = tuple((f, coded and f.name not in many) for f, coded in term.factors)
+            term = replace(term, factors=factors, shares_a_spread=False)
+            taken_in |= {columns(term) - {name} for name in many}
+        recoded.append(term)
+    return [term for term in recoded if columns(term) not in taken_in]

@@ -145,6 +145,8 @@ def _model(fit: Fit) -> str:
         sentences.append(f"Subjects had their own effects on {named(terms)}; these were {how}.")
     if any(r.factors for r in regressions):
         sentences.append("Factors were coded by orthogonal contrasts, with levels 1 apart.")
+    if any(r.has_effects_by_level for r in regressions):
+        sentences.append("Subjects' effects in each level had a spread of their own.")
     if any(len(r.predictors) > len(r.factors) for r in regressions):
         sentences.append("Covariates were standardised.")
     if not model.equations:

@@ -82,6 +82,29 @@ def answers(fit):
     return {name: np.asarray(table, float).ravel().tolist() for name, table in tables.items()}
 
 
+def session_answers(fit):
+    tables = {
+        "spreads": fit.spreads()[["mean"]],
+        "subjects": fit.subjects("session")[["mean"]],
+        "reliability": fit.reliability("learning_rate")[["mean", "lower", "upper"]],
+        "loo": [bc.loo(fit).elpd],
+    }
+    return {name: np.asarray(table, float).ravel().tolist() for name, table in tables.items()}
+
+
+def write_three_sessions(folder):
+    """Format 1 coded correlated effects of three levels by contrasts that shared a spread.
+
+    Only that format's folder has this fit.
+    """
+    model = bc.RL(learning_rate="~ session", inverse_temperature=5, lapse=0, correlated=True)
+    fit = bc.fit(
+        model, simulated(model, bc.tasks.BanditTask(n_trials=15, sessions=[*"abc"])), **SAMPLING
+    )
+    fit.save(folder / "three-sessions.nc")
+    (folder / "three-sessions.json").write_text(json.dumps(session_answers(fit)))
+
+
 def run_study(name, out, n_studies=2):
     options = {"n_subjects": 4, "n_studies": n_studies, "out": out, **SAMPLING}
     model = bc.RL(learning_rate="~ group", lapse=0)

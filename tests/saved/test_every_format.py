@@ -13,6 +13,7 @@ import xarray as xr
 import bayescat as bc
 from bayescat.cli import main
 from bayescat.fits import storage
+from bayescat.hierarchy import Hierarchy
 from bayescat.recovery import folder, study
 
 HERE = Path(__file__).parent
@@ -116,3 +117,19 @@ def test_a_fit_that_a_folder_lacks_is_counted(tmp_path):
     assert bc.load(out).fits["status"].tolist()[0] == "failed"
     with pytest.raises(bc.InputError, match="holds no study"):
         bc.load(tmp_path)
+
+
+def test_a_fit_of_three_sessions_keeps_its_own_hierarchy(tmp_path):
+    bc.load(HERE / "format-1" / "three-sessions.nc").save(tmp_path / "again.nc")
+    fit = bc.load(tmp_path / "again.nc")
+    with pytest.warns(UserWarning, match=r"depend on their order.*bc.fit\(fit.model, fit.data\)"):
+        found = recipes.session_answers(fit)
+    expected = json.loads((HERE / "format-1" / "three-sessions.json").read_text())
+    for key, values in expected.items():
+        np.testing.assert_allclose(found[key], values, rtol=1e-9, atol=1e-12, err_msg=key)
+    assert (
+        len(bc.simulate(fit.model, fit.data, fit, reward_rule=(0.8, 0.2), n_subjects=5).subjects)
+        == 5
+    )
+    assert len(fit.hierarchy.spreads) == 2
+    assert len(Hierarchy(fit.model, fit.data).spreads) == 3  # as a new fit of it would have
