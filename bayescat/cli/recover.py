@@ -23,6 +23,8 @@ def recover(args: Namespace) -> None:
     models, design = make_models(args.models, args.set), _design(args)
     truth = values_by_model(args.truth, "--truth", {name: [*x.free] for name, x in models.items()})
     options = given(args, *SAMPLING, "seed", "cores", "progress", "n_subjects", "n_studies", "out")
+    if isinstance(sizes := options.get("n_subjects"), list) and len(sizes) == 1:
+        options["n_subjects"] = sizes[0]
     if args.reward_rule is not None:
         options["reward_rule"] = value(args.reward_rule)
     names = "recovery.csv", "recovery.txt", "recovery.png", "recovery-effects.csv"

@@ -16,7 +16,7 @@ from bayescat.data.labels import By, as_list, label_text
 from bayescat.errors import InputError, unknown_name
 from bayescat.fits.statistics import interval
 from bayescat.fits.summaries import free_source
-from bayescat.hierarchy import Draws, Hierarchy
+from bayescat.hierarchy import Draws, Hierarchy, Regression
 from bayescat.hierarchy.predictors import Covariate, Factor, Predictor
 
 
@@ -58,8 +58,7 @@ def contrasts(
     scale: str = "natural",
 ) -> Contrasts:
     """See `Fit.contrast`."""
-    if scale not in ("natural", "link"):
-        raise unknown_name("There is no scale", scale, ["natural", "link"])
+    _check_scale(scale)
     name = free_source(hierarchy, parameter.partition("[")[0])
     regression, by, at = hierarchy.regressions[name], as_list(by), dict(at or {})
     if "[" in parameter and parameter not in regression.components:
@@ -83,15 +82,65 @@ def contrasts(
         corners = corners.assign(**{k: value for k, value in at.items() if k not in by})
         values = hierarchy.link_values(draws, name, corners)
         values = regression.link.to_natural(values) if scale == "natural" else values
-        difference = np.einsum("drc,r->dc", values, [-1, 1] if len(by) == 1 else [1, -1, -1, 1])
+        change = np.einsum("drc,r->dc", values, [-1, 1] if len(by) == 1 else [1, -1, -1, 1])
         within = "".join(f": {second} - {first}" for first, second in pairs[1:])
         row = dict(zip(["first", "second"], (level + within for level in pairs[0]), strict=True))
-        for component, column in zip(regression.components, difference.T, strict=True):
+        for component, column in zip(regression.components, change.T, strict=True):
             if parameter == component or "[" not in parameter:
                 labels.append(row | ({"share": component} if component != name else {}))
                 columns.append(column)
     units = float(np.prod([covariate.scale for covariate in covariates])) if covariates else None
     return Contrasts(pd.DataFrame(labels), np.column_stack(columns), units)
+
+
+def difference(
+    hierarchy: Hierarchy,
+    draws: Draws,
+    first: str,
+    second: str,
+    at: Mapping[str, Any] | None = None,
+    scale: str = "natural",
+) -> Contrasts:
+    """See `Fit.difference`."""
+    _check_scale(scale)
+    (one, k_one), (other, k_other) = (_component(hierarchy, name) for name in (first, second))
+    if (one, k_one) == (other, k_other):
+        raise InputError(
+            f"{first} and {second} are one parameter in this fit, so they cannot differ. If one is "
+            "tied to the other, free it with '~ 1' and fit again."
+        )
+    if scale == "link" and one.link != other.link:
+        raise InputError(f"{first} and {second} have different links. Use scale='natural'.")
+    at = dict(at or {})
+    if unknown := [column for column in at if column not in one.predictors | other.predictors]:
+        raise InputError(
+            f"Neither {first} nor {second} has {unknown[0]!r} in its formula. Leave it out of "
+            "`at`, or add it to their formulas and fit again."
+        )
+
+    def group_value(regression: Regression, component: int) -> np.ndarray:
+        own = {column: x for column, x in at.items() if column in regression.predictors}
+        where = pd.DataFrame(_conditions(hierarchy, regression.name, [], own), index=[0])
+        values = hierarchy.link_values(draws, regression.name, where)
+        values = regression.link.to_natural(values) if scale == "natural" else values
+        return values[:, :, component]
+
+    labels = pd.DataFrame({"first": [first], "second": [second]})
+    return Contrasts(labels, group_value(other, k_other) - group_value(one, k_one), None)
+
+
+def _check_scale(scale: str) -> None:
+    if scale not in ("natural", "link"):
+        raise unknown_name("There is no scale", scale, ["natural", "link"])
+
+
+def _component(hierarchy: Hierarchy, parameter: str) -> tuple[Regression, int]:
+    """The regression behind a parameter or one of its shares, and the position of its value."""
+    name, bracket, level = parameter.partition("[")
+    regression = hierarchy.regressions[free_source(hierarchy, name)]
+    if (label := regression.name + bracket + level) not in regression.components:
+        raise unknown_name("There is no single value", parameter, regression.components)
+    return regression, regression.components.index(label)
 
 
 def _conditions(

@@ -15,7 +15,7 @@ from bayescat.data.labels import By, counted
 from bayescat.display import shown_whole
 from bayescat.errors import InputError, check_whole
 from bayescat.fits import summaries
-from bayescat.fits.contrasts import contrasts
+from bayescat.fits.contrasts import contrasts, difference
 from bayescat.fits.diagnosis import Diagnosis, diagnose
 from bayescat.fits.posterior import effect_pairs, to_posterior
 from bayescat.fits.settings import Settings
@@ -117,7 +117,11 @@ class Fit:
 
     @shown_whole
     def reliability(self, parameter: str, by: str = "session") -> pd.DataFrame:
-        """Test-retest reliability: how subjects' true link values correlate across levels."""
+        """Test-retest reliability: how subjects' true link values correlate across levels.
+
+        There is a row for each pair of levels of `by`, a factor in the parameter's formula that
+        varies within subjects. Three or more levels need a model with ``correlated=True``.
+        """
         return summaries.reliability(self.hierarchy, self.draws, parameter, by)
 
     @shown_whole
@@ -138,6 +142,27 @@ class Fit:
             ``"natural"`` or ``"link"``.
         """
         return contrasts(self.hierarchy, self.draws, parameter, by, at, scale).table()
+
+    @shown_whole
+    def difference(
+        self, first: str, second: str, at: Mapping[str, Any] | None = None, scale: str = "natural"
+    ) -> pd.DataFrame:
+        """The group's value of one parameter less that of another: `second` minus `first`.
+
+        It is taken draw by draw, so it allows for how the two trade off. The result is one row,
+        with the columns of `contrast`.
+
+        Parameters
+        ----------
+        first, second
+            Free parameters, or shares such as ``"level_share[low]"``.
+        at
+            Values for columns in their formulas. Otherwise factors are averaged with equal
+            weights on the link scale, and covariates held at their means.
+        scale
+            ``"natural"``; or ``"link"``, for parameters that have the same link.
+        """
+        return difference(self.hierarchy, self.draws, first, second, at, scale).table()
 
     @shown_whole
     def prior_sensitivity(

@@ -33,6 +33,27 @@ def _correlation(r: Any) -> str:
     return "\nno spread was simulated" if np.isnan(r) else f"\nr = {r:.2f} within groups"
 
 
+def curves_figure(curves: Mapping[str, pd.DataFrame], account: str) -> Figure:
+    """Each table's first column against the sample size. Two more columns bound a rate."""
+    if any(len(table.columns) > 1 for table in curves.values()):
+        account += " Bars are 95% intervals."
+    made, panels = _grid(len(curves), 3, (4.2, 3.6), account)
+    for panel, (title, table) in zip(panels, curves.items(), strict=True):
+        sizes, (value, *bounds) = table.index.to_numpy(), table.to_numpy().T
+        panel.errorbar(
+            sizes,
+            value,
+            abs(np.subtract(bounds, value)) if bounds else None,
+            fmt="o-",
+            capsize=3,
+            clip_on=False,
+        )
+        panel.set_title(text(title, 38), fontsize=10)
+        panel.set(xlabel="Subjects", ylabel=table.columns[0].replace("_", " ").capitalize())
+        panel.set(xticks=sizes, ylim=(0, 1 if bounds else None))
+    return made
+
+
 def matrices_figure(tables: Mapping[str, pd.DataFrame], account: str) -> Figure:
     side = 2.2 + 0.6 * max(len(table.columns) for table in tables.values())
     made, panels = _grid(len(tables), 2, (side, side), account)

@@ -15,8 +15,11 @@ type Record = dict[str, Any]
 FORMAT_VERSION = 2
 DESCRIPTION, FITS = "study.json", "study-fits"
 
+_OLD_DEFAULT = " If it is this study, give each Population condition_sd=0, its default at the time."
 _MODELS = "models", "simulating models"
 _CHANGE_NO_RESULT = "format", "bayescat version", "names", "populations"
+# What a description meant before it had these keys.
+_UNSTATED = {"format": 1, "sampler": 1, "sample sizes": None, "subject effects by level": False}
 
 
 class Folder:
@@ -44,6 +47,8 @@ class Folder:
             raise InputError(
                 f"{path} holds another study, which differs in its {', '.join(differences)}. "
                 "A study is never overwritten: choose another folder, or delete this one."
+                + _OLD_DEFAULT
+                * (earlier["format"] == 1 and "by condition" in content)
             )
         prepare_folder(Path(path, FITS))
         return cls(path)
@@ -77,7 +82,7 @@ def described_in(path: str | Path) -> dict[str, Any] | None:
         return None
     try:
         description = json.loads((path / DESCRIPTION).read_bytes())
-        description = {"format": 1, "sampler": 1} | description | {"seed": int(description["seed"])}
+        description = _UNSTATED | description | {"seed": int(description["seed"])}
         if description["format"] == 1:
             description |= {key: [*map(from_format_1, description[key])] for key in _MODELS}
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -1,6 +1,6 @@
 """`recover`: how well a design tells a model's parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
+from bayescat.errors import InputError, check_whole
 from bayescat.fits.contrasts import contrasts
 from bayescat.fits.posterior import subject_table
 from bayescat.fits.result import Fit
@@ -32,7 +33,7 @@ def recover(
     task: Task | Trials,
     parameters: Any = None,
     *,
-    n_subjects: int | None = None,
+    n_subjects: int | Sequence[int] | None = None,
     n_studies: int = N_STUDIES,
     seed: int | None = None,
     reward_rule: RewardRule = None,
@@ -49,15 +50,19 @@ def recover(
 
     Parameters
     ----------
-    task, n_subjects, reward_rule
+    task, reward_rule
         As in `simulate`: a task, or trials whose design is replayed.
     parameters
         As in `simulate`. By default, and for any free parameter that a dict leaves out, subjects
         vary around the centre of the parameter's prior, with a link-scale sd of 0.7, or 0.4 on a
         log link. State an effect as ``Population({"control": 0.1, "patient": 0.2}, 0.7,
         by="group")``, and give the model the formula that should find it.
+    n_subjects
+        The subjects in each experiment, over all groups. A list of sample sizes runs a study at
+        each: the tables then gain the level ``n_subjects``, and `Recovery.plot` draws power
+        against sample size.
     n_studies
-        How many experiments, each with new subjects and a new order of trials.
+        How many experiments at each size, each with new subjects and a new order of trials.
     seed
         The same seed gives the same results, on any number of cores or workers.
     draws, tune, chains, target_accept
@@ -74,12 +79,22 @@ def recover(
     check_model(model)
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
-    source = Source(model, task, parameters, n_subjects, reward_rule)
-    study = Study([source], [model], settings, _estimates, draws is not None)
-    records = runner.run(study, {"kind": "parameter recovery"})
-    result = Recovery(study.plan, records)
+    sizes = _sample_sizes(n_subjects) if np.ndim(n_subjects) else None  # type: ignore[arg-type]
+    each_size: list[Any] = sizes or [n_subjects]
+    sources = [Source(model, task, parameters, size, reward_rule) for size in each_size]
+    study = Study(sources, [model], settings, _estimates, draws is not None)
+    records = runner.run(study, {"kind": "parameter recovery", "sample sizes": sizes})
+    result = Recovery(study.plan, records, sizes)
     result.warn()
     return result
+
+
+def _sample_sizes(given: Any) -> list[int]:
+    for size in given:
+        check_whole("A sample size in n_subjects", size)
+    if not 0 < len(given) == len(set(given)):
+        raise InputError(f"n_subjects is {given!r}. List each sample size once, as in [20, 40].")
+    return sorted(map(int, given))
 
 
 def _estimates(fit: Fit, experiment: Experiment, _: np.random.Generator) -> Record:

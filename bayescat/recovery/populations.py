@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse.linalg import lsqr
 
 from bayescat.data import Trials
-from bayescat.errors import InputError
+from bayescat.errors import InputError, check_whole
 from bayescat.fits.result import Fit
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.modelling import Model
@@ -35,6 +35,15 @@ class Source:
     n_subjects: int | None
     reward_rule: RewardRule
 
+    def __post_init__(self) -> None:
+        if np.ndim(self.n_subjects):  # `simulate` would take a list for the subjects' ids
+            raise InputError(
+                f"n_subjects is {self.n_subjects!r}, but only bc.recover takes a list of sample "
+                "sizes. Give one number, and run a study for each size."
+            )
+        if self.n_subjects is not None:
+            check_whole("n_subjects", self.n_subjects)
+
     def draw(self, rng: np.random.Generator) -> Experiment:
         model, given = self.model, self.parameters
         if isinstance(given, str) and given == "prior":
@@ -56,20 +65,32 @@ class Source:
         given, rows = self.parameters, {}
         if given is None or isinstance(given, Mapping):
             for name, value in with_defaults(self.model, given or {}, self._levels).items():
-                rows[name] = _in_words(value)
+                rows[name] = self._in_words(name, value)
         else:
             origin = {str: "from the prior", Fit: "from the fit"}.get(type(given), "as given")
             rows = dict.fromkeys(self.model.free, (origin, origin))
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["median", "sd"])
         return table.rename_axis("parameter")
 
+    def _in_words(self, name: str, value: Any) -> tuple[str, str]:
+        if not isinstance(value, Population):
+            return _words(value), "0"
+        sd = _words(value.sd)
+        if value.varies_by_condition(self.model, name, self._design):
+            more = f"{value.condition_sd:g}" if value.condition_sd else "half of that"
+            sd += f", and {more} by condition"
+        return _words(value.median), sd
+
+    @cached_property
+    def _design(self) -> Trials:
+        return design_of(self.task, self.n_subjects, np.random.default_rng(0))
+
     @cached_property
     def _levels(self) -> list[str]:
         if not any(self.model.parameters[name].is_by_level for name in self.model.free):
             return []
-        design = design_of(self.task, self.n_subjects, np.random.default_rng(0))
-        self.model.check(design)
-        return feature_levels(design)
+        self.model.check(self._design)
+        return feature_levels(self._design)
 
 
 def with_defaults(model: Model, given: Mapping[str, Any], levels: list[str]) -> dict[str, Any]:
@@ -152,15 +173,9 @@ def _in_cells(hierarchy: Hierarchy, by_trial: Mapping[str, np.ndarray]) -> np.nd
     return totals / counts
 
 
-def _in_words(value: Any) -> tuple[str, str]:
-    def words(x: Any) -> str:
-        if not isinstance(x, Mapping | pd.Series):
-            return f"{x:.3g}"
-        if len(x) > 6:
-            return "as given"
-        return ", ".join(f"{key}: {words(item)}" for key, item in x.items())
-
-    if not isinstance(value, Population):
-        return words(value), "0"
-    more = f", and {value.condition_sd:g} by condition" if value.condition_sd else ""
-    return words(value.median), words(value.sd) + more
+def _words(value: Any) -> str:
+    if not isinstance(value, Mapping | pd.Series):
+        return f"{value:.3g}"
+    if len(value) > 6:
+        return "as given"
+    return ", ".join(f"{key}: {_words(item)}" for key, item in value.items())

@@ -107,11 +107,5 @@ class StudyResult:
         return f"<p>{escape(self._heading())}<br>{escape(self._account())}</p>{''.join(tables)}"
 
 
-def stacked(records: Mapping[Job, Record], name: str) -> pd.DataFrame:
-    """The table of this name from every finished fit, each with its ``study``."""
-    tables = {job.replicate + 1: pd.DataFrame(x[name]) for job, x in records.items() if name in x}
-    return pd.concat(tables, names=["study"]).reset_index("study").reset_index(drop=True)
-
-
 def _status(record: Record) -> str:
     return "failed" if "error" in record else "converged" if record["converged"] else "unconverged"

@@ -38,7 +38,9 @@ def load_study(path: Path) -> StudyResult:
         return ModelRecovery(
             plan, records, about.get("names") or _names(plan), about["criterion"][0]
         )
-    return (Calibration if about["kind"] == "calibration" else Recovery)(plan, records)
+    if about["kind"] == "calibration":
+        return Calibration(plan, records)
+    return Recovery(plan, records, about["sample sizes"])
 
 
 def _plan(about: dict[str, Any]) -> Plan:

@@ -128,12 +128,14 @@ class Study:
         rules = [source.reward_rule for source in self.sources]
         data, simulating = experiments[0].data, [source.model for source in self.sources]
         scores = [_check_values(model, experiments[0]) for model in self.models]
+        regressions = [r for x in self.models for r in Hierarchy(x, data).regressions.values()]
         return {
             "bayescat version": version("bayescat"),
             "sampler": SAMPLER_VERSION,
             "models": [describe_model(fixed_for(model, data)) for model in self.models],
             "models' scores": [at_equal for at_equal, _ in scores],
             "models' scores at unequal values": [at_unequal for _, at_unequal in scores],
+            "subject effects by level": any(r.has_effects_by_level for r in regressions),
             "simulating models": [describe_model(fixed_for(model, data)) for model in simulating],
             "populations": [table.to_dict("index") for table in self.plan.populations],
             "simulated trials": [experiment.data.fingerprint() for experiment in experiments],

@@ -31,7 +31,9 @@ class Population:
         The column whose values are the keys of a dict.
     condition_sd
         The spread of each subject's further departure in each of the conditions that they meet.
-        At 0, conditions differ by the same amount on the link scale for everyone.
+        By default it is half of `sd` where subjects meet several of the median's conditions, since
+        real effects differ between people. At 0 an effect is the same for everyone on the link
+        scale, which flatters power.
 
     Examples
     --------
@@ -42,23 +44,18 @@ class Population:
     median: Any
     sd: Any
     by: str | None = None
-    condition_sd: float = 0.0
+    condition_sd: float | None = None
 
     def __post_init__(self) -> None:
         spreads = pd.Series(self.sd).tolist() if np.ndim(self.sd) < 2 else [None]
-        for spread in [*(spreads or [None]), self.condition_sd]:
+        for spread in [*(spreads or [None]), self.condition_sd or 0]:
             if not (isinstance(spread, Real) and 0 <= float(spread) < np.inf):
                 raise InputError(f"A Population's sd is {spread!r}; it must be 0 or more.")
 
     def draw(self, model: Model, name: str, design: Trials, rng: np.random.Generator) -> np.ndarray:
         """The parameter's natural value on each trial of the timeline."""
         link, parameter = model.link(name), model.parameters[name]
-        if parameter.is_by_level and not isinstance(self.median, Mapping):
-            raise InputError(f"The median of {name} must be a dict of shares by feature level.")
-        medians = (
-            shares_by_level(name, self.median, design) if parameter.is_by_level else [self.median]
-        )
-        medians = [self._by_condition(name, median) for median in medians]
+        medians = self._medians(model, name, design)
         median = np.column_stack([spread_over_trials(name, m, design) for m in medians])
         parameter.check(name, median)
         _check_inside(name, median, link)
@@ -66,12 +63,29 @@ class Population:
 
         subject = design.timeline.subject
         departure = rng.standard_normal((len(design.subjects), len(medians)))[subject] * sd[:, None]
-        if self.condition_sd:
-            cell = _cells(name, medians, design)
+        if self.varies_by_condition(model, name, design):
+            cell = _cells(medians, design)
             draws = rng.standard_normal((cell.max() + 1, len(medians)))
-            departure += self.condition_sd * draws[cell]
+            departure += (self.condition_sd or sd[:, None] / 2) * draws[cell]
         values = link.to_natural(link.from_natural(median) + departure)
         return values if parameter.is_by_level else values[:, 0]
+
+    def varies_by_condition(self, model: Model, name: str, design: Trials) -> bool:
+        """Whether subjects depart further from the median in each condition of this design."""
+        medians = self._medians(model, name, design)
+        if self.condition_sd is None:
+            return len(np.unique(_cells(medians, design))) > len(design.subjects)
+        if self.condition_sd and not _columns(medians):
+            raise InputError(f"condition_sd needs a median of {name} that varies by condition.")
+        return self.condition_sd > 0
+
+    def _medians(self, model: Model, name: str, design: Trials) -> list[Any]:
+        """One median, or one for each share: a number, or a Series by condition."""
+        if not model.parameters[name].is_by_level:
+            return [self._by_condition(name, self.median)]
+        if not isinstance(self.median, Mapping):
+            raise InputError(f"The median of {name} must be a dict of shares by feature level.")
+        return [self._by_condition(name, x) for x in shares_by_level(name, self.median, design)]
 
     def _by_condition(self, name: str, value: Any) -> Any:
         if not isinstance(value, Mapping):
@@ -93,10 +107,11 @@ def _check_inside(name: str, median: np.ndarray, link: Link) -> None:
         )
 
 
-def _cells(name: str, medians: list[Any], design: Trials) -> np.ndarray:
+def _columns(medians: list[Any]) -> list[str]:
+    return [c for m in medians if isinstance(m, pd.Series) for c in m.index.names if c]
+
+
+def _cells(medians: list[Any], design: Trials) -> np.ndarray:
     """Numbers each subject's conditions, along the timeline."""
-    columns = [c for m in medians if isinstance(m, pd.Series) for c in m.index.names if c]
-    if not columns:
-        raise InputError(f"condition_sd needs a median of {name} that varies by condition.")
-    groups = design.frame.groupby(list(dict.fromkeys(["subject", *columns])), dropna=False)
+    groups = design.frame.groupby([*dict.fromkeys(["subject", *_columns(medians)])], dropna=False)
     return groups.ngroup().to_numpy()[design.timeline.nearest_row]

@@ -110,6 +110,37 @@ def test_questions_that_the_fit_cannot_answer_are_refused(fit, ask, message):
         ask(fit)
 
 
+def test_two_parameters_are_compared_draw_by_draw(data, fake_fit):
+    fit = fake_fit(bc.RL(learning_rate="~ group"), data)
+    rate, effect, _, lapse = fit.draws.coefficient.T
+    table = fit.difference("lapse", "learning_rate")
+    assert list(table) == list(fit.contrast("learning_rate", "group"))
+    assert table["contrast"].tolist() == ["learning_rate minus lapse"]
+    assert_summarizes(table.iloc[0], expit(rate) - expit(lapse))
+    in_one_group = fit.difference("learning_rate", "lapse", {"group": "b"}, "link")
+    assert_summarizes(in_one_group.iloc[0], lapse - rate - effect / 2)
+    for arguments, message in [
+        (("lapse", "inverse_temperature", None, "link"), "different links"),
+        (("lapse", "learning_rate", {"session": "pre"}), "Neither lapse nor"),
+        (("lapse", "initial_value"), "was fixed"),
+    ]:
+        with pytest.raises(bc.InputError, match=message):
+            fit.difference(*arguments)
+    tied = fake_fit(bc.RL(lapse=bc.tie("learning_rate")), data)
+    with pytest.raises(bc.InputError, match="one parameter"):
+        tied.difference("lapse", "learning_rate")
+
+
+def test_two_shares_are_compared(fake_fit):
+    fit = fake_fit(bc.FeatureRL(), bc.tasks.SceneTask(n_trials=4, n_features=4).design(2, seed=0))
+    shares = fit.idata.posterior["level_share_group"]
+    expected = shares.sel(feature_level="high") - shares.sel(feature_level="low")
+    found = fit.difference("level_share[low]", "level_share[high]")
+    assert_summarizes(found.iloc[0], expected.to_numpy().ravel())
+    with pytest.raises(bc.InputError, match=r"choices are: level_share\[low\]"):
+        fit.difference("level_share", "lapse")
+
+
 def test_reliability_is_the_correlation_of_new_subjects_values(data, fake_fit):
     fit = fake_fit(bc.RL(learning_rate="~ session", correlated=True), data)
     same = fit.draws[np.zeros(len(fit.draws), int)]
