@@ -1,96 +1,207 @@
-"""Each subject's evidence: the probability of their data, with their parameters integrated out."""
+"""Each subject's evidence: the probability of their data, with their parameters integrated out.
 
-from dataclasses import dataclass
-from math import isqrt
+Given a draw of the population, importance sampling estimates that probability. A population that
+has not seen the subject needs only the mean over its draws. One that has is reweighted by the
+reciprocal, which leaves what the other subjects said. Noise would inflate a reciprocal, but not
+where one of the importance samples is the subject's own effects in that draw: the reciprocal is
+then unbiased, with any number of samples (Andrieu, Doucet & Holenstein, 2010).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
-from scipy import sparse
-from scipy.special import logsumexp, softmax
+from arviz_stats.base import array_stats
+from scipy.special import softmax
 
 from bayescat.comparison.coverage import Parts, scored_parts
-from bayescat.comparison.proposal import Proposal
+from bayescat.comparison.proposal import Proposal, SlopeLine
 from bayescat.comparison.psis import log_mean_exp
 from bayescat.comparison.work import in_threads, n_threads
+from bayescat.engine import StepData
 from bayescat.errors import check_whole
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.modelling.scoring import Scorer
 from bayescat.sampling.centring import subject_slopes
 
 N_SAMPLES = 3600
-_FEWEST_SAMPLES = 100
+WANTED_ERROR = 0.05  # of a subject's log evidence
+
+_FEWEST_SAMPLES, _FEWEST_BY_DRAW = 100, 4
+_GROWTH = (1, 4, 16, 64)  # multiples of n_samples
 _GUIDING_DRAWS = 500
+_BATCH = 2**13  # samples held at once
+_STEPS_IN_A_CALL = 2**14
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """For each subject of the data."""
+    """One subject's log evidence, and how far to trust it."""
 
-    log_evidence: np.ndarray
-    mc_error: np.ndarray
-    effective_draws: np.ndarray  # how many of the population's draws the estimate rests on
+    log_evidence: float
+    mc_error: float
+    sampling_error: float  # the part of `mc_error` that more importance samples would remove
+    effective_draws: float  # how many of the population's draws the estimate rests on
 
-    @classmethod
-    def average(cls, given_population: np.ndarray, log_weights: np.ndarray) -> Evidence:
-        """A weighted mean over draws of the population; both arrays are (subject, draw)."""
-        weighted = log_weights + given_population
-        above, below = softmax(weighted, axis=1), softmax(log_weights, axis=1)
-        return cls(
-            logsumexp(weighted, axis=1) - logsumexp(log_weights, axis=1),
-            np.linalg.norm(above - below, axis=1),  # the delta method, for the log of a ratio
-            1 / np.maximum((above**2).sum(axis=1), (below**2).sum(axis=1)),
-        )
+
+@dataclass(frozen=True)
+class _Integrals:
+    """By draw of the population: the log of an estimate, and the estimate's relative variance."""
+
+    log_value: np.ndarray
+    variance: np.ndarray
 
 
 def check_n_samples(n_samples: int) -> None:
     check_whole("n_samples", n_samples, _FEWEST_SAMPLES)
 
 
-def given_population(
+def subject_evidence(
     hierarchy: Hierarchy,
     scorer: Scorer,
     parts: Parts,
+    subjects: Sequence[int],
     *,
     population: Draws,
-    guide: Draws,
+    guide: Draws | None = None,
     n_samples: int,
     seed: int,
-) -> np.ndarray:
-    """Each subject's log evidence under some draws of the `population`, as (subject, draw).
+) -> list[Evidence]:
+    """The evidence in `parts` of the subjects at these positions, given the other subjects.
 
-    `guide` is a posterior that has seen the subjects' data, and only shapes the proposal.
+    Parameters
+    ----------
+    population, guide
+        A posterior that has seen these subjects; or one that has not, with a `guide` that has.
+        The guide only shapes the proposal.
+    n_samples
+        Importance samples for each subject at first. One whose error is above `WANTED_ERROR` gets
+        up to 64 times as many, for as long as that helps.
     """
-    population = _thinned(population, 2 * isqrt(n_samples))
-    size = n_samples // len(population)
-    program = scorer.program if parts == scorer.parts else scorer.program_of(parts)
-    subject = scorer.data.timeline.subject[scorer.steps.trial]
-    n_steps, n_subjects = len(subject), len(hierarchy.subjects)
-    entries = np.ones(n_steps), (subject, np.arange(n_steps))
-    sum_by_subject = sparse.csr_array(entries, (n_subjects, n_steps))
+    everything, is_held_out = scored_parts(scorer), guide is not None
+    is_whole = set(parts) == set(everything)
+    guide = _thinned(population if guide is None else guide, _GUIDING_DRAWS)
+    wanted = _Integrator(hierarchy, scorer, parts, guide)
+    whole = wanted if is_whole or is_held_out else _Integrator(hierarchy, scorer, everything, guide)
 
-    guide = _thinned(guide, _GUIDING_DRAWS)
-    proposal = Proposal.fit(guide, subject_slopes(hierarchy, program, guide))
+    def estimate(subject: int, draws: Draws, size: int, rng: np.random.Generator) -> Evidence:
+        one = _Integrals(*np.zeros((2, len(draws))))
+        if is_held_out:
+            return _ratio(wanted.integrate(subject, draws, size, rng), one)
+        seen = whole.integrate(subject, draws, size, rng, has_own_effects=True)
+        if is_whole:
+            return _ratio(one, _Integrals(-seen.log_value, seen.variance))
+        part = wanted.integrate(subject, draws, size, rng)
+        above = _Integrals(part.log_value - seen.log_value, part.variance)
+        return _ratio(above, _Integrals(-seen.log_value, seen.variance))
 
-    # The guide saw every part, so it says less about where one part alone puts a subject.
-    wide_share = 0.1 if set(parts) == set(scored_parts(scorer)) else 0.5
+    def refined(subject: int) -> Evidence:
+        rng = np.random.default_rng([seed, subject])
+        for times in _GROWTH:
+            draws = _thinned(population, times * n_samples // _FEWEST_BY_DRAW)
+            found = estimate(subject, draws, times * n_samples // len(draws), rng)
+            can_improve = len(draws) < len(population) or found.sampling_error > found.mc_error / 2
+            if found.mc_error <= WANTED_ERROR or not can_improve:
+                break
+        return found
 
-    def integrate(draw: int) -> np.ndarray:
-        coefficient, root = population.coefficient[draw], _root(hierarchy, population, draw)
-        rng = np.random.default_rng([seed, draw])
-        effects, log_weights = proposal.sample(coefficient, root, size, wide_share, rng)
-        for sample in range(size):
-            (scores,) = program.run(hierarchy.matrix @ np.append(coefficient, effects[:, sample]))
-            log_weights[:, sample] += sum_by_subject @ scores
-        return log_mean_exp(log_weights)
-
-    return np.column_stack(in_threads(integrate, range(len(population)), n_threads(n_steps)))
+    return in_threads(refined, subjects, n_threads(len(scorer.steps.trial)))
 
 
-def _root(hierarchy: Hierarchy, population: Draws, draw: int) -> np.ndarray:
-    """For each subject, a square root of the covariance of their effects."""
-    spread, correlation = population.spread[draw, hierarchy.spread_of], population.correlation
-    root = np.eye(spread.shape[1]) if correlation is None else np.linalg.cholesky(correlation[draw])
-    return spread[:, :, None] * root
+class _Integrator:
+    """Integrates the likelihood of some parts of a subject's data over the subject's effects."""
+
+    def __init__(self, hierarchy: Hierarchy, scorer: Scorer, parts: Parts, guide: Draws) -> None:
+        self._hierarchy, self._scorer, self._guide = hierarchy, scorer, guide
+        self._program = scorer.program if parts == scorer.parts else scorer.program_of(parts)
+        self._slopes = subject_slopes(hierarchy, self._program, guide)
+        # The guide saw every part, so it says less about where one part alone puts a subject.
+        self._wide_share = 0.1 if set(parts) == set(scored_parts(scorer)) else 0.5
+
+    def integrate(
+        self,
+        subject: int,
+        draws: Draws,
+        size: int,
+        rng: np.random.Generator,
+        *,
+        has_own_effects: bool = False,
+    ) -> _Integrals:
+        """From `size` samples in each draw. With `has_own_effects`, the first is the draw's own."""
+        hierarchy, guide = self._hierarchy, self._guide
+        own = guide.subject_effect[:, subject]
+        line = SlopeLine.fit(guide.coefficient, own, self._slopes[:, subject])
+        found, at_once = [], max(_BATCH // size, 1)
+        for first in range(0, len(draws), at_once):
+            some = draws[first : first + at_once]
+            root = some.spread[:, hierarchy.spread_of[subject], None] * (
+                np.eye(own.shape[1])
+                if some.correlation is None
+                else np.linalg.cholesky(some.correlation)
+            )
+            proposal = Proposal(line, some.coefficient, root, self._wide_share)
+            z = proposal.draw(size, rng)
+            if has_own_effects:
+                z[:, 0] = np.linalg.solve(root, some.subject_effect[:, subject, :, None])[..., 0]
+            scores = self._log_likelihoods(subject, some.coefficient, z @ root.mT)
+            log_weights = scores + proposal.log_ratio(z)
+            variance = ((softmax(log_weights, axis=1) ** 2).sum(axis=1) * size - 1) / (size - 1)
+            found.append([log_mean_exp(log_weights), np.maximum(variance, 0)])
+        return _Integrals(*np.hstack(found))
+
+    def _log_likelihoods(
+        self, subject: int, coefficient: np.ndarray, effects: np.ndarray
+    ) -> np.ndarray:
+        """As (draw, sample), for effects as (draw, sample, effect)."""
+        timeline, n_coefficients = self._scorer.data.timeline, coefficient.shape[1]
+        blocks = timeline.subject[timeline.starts[:-1]].searchsorted([subject, subject + 1])
+        data, slots = self._program.data.between(*blocks).renumbered()
+        rows, n_effects = self._hierarchy.matrix[slots], effects.shape[-1]
+        own = rows[:, n_coefficients:][:, subject * n_effects : (subject + 1) * n_effects].toarray()
+        shared = coefficient @ rows[:, :n_coefficients].T
+        values = (shared[:, None] + effects @ own.T).reshape(prod(effects.shape[:2]), len(slots))
+        # One subject is too little work for a call of the kernel, so it gets many copies of them.
+        at_once = max(_STEPS_IN_A_CALL // max(len(data.observed), 1), 1)
+        copies, totals = _repeated(data, len(slots), at_once), []
+        for some in np.split(values, range(at_once, len(values), at_once)):
+            needed = copies.between(0, len(some) * (len(data.starts) - 1))
+            (scores,) = self._program.run(some.ravel(), needed)
+            totals.append(scores.reshape(len(some), len(data.observed)).sum(axis=1))
+        return np.concatenate(totals).reshape(effects.shape[:2])
+
+
+def _repeated(data: StepData, n_slots: int, times: int) -> StepData:
+    """Copies of some steps end to end, each reading its own `n_slots` values."""
+    return replace(
+        data,
+        observed=np.tile(data.observed, times),
+        starts=np.append(0, np.tile(np.diff(data.starts), times).cumsum()),
+        steady_slots=np.vstack([data.steady_slots + k * n_slots for k in range(times)]),
+        varying_slots=np.vstack([data.varying_slots + k * n_slots for k in range(times)]),
+        columns=np.tile(data.columns, (times, 1)),
+    )
+
+
+def _ratio(above: _Integrals, below: _Integrals) -> Evidence:
+    """The log of one mean over the draws less that of another, with the delta method's error."""
+    shares = softmax(above.log_value), softmax(below.log_value)
+    influence = shares[0] - shares[1]
+    noise = shares[0] ** 2 @ above.variance + influence**2 @ below.variance
+    return Evidence(
+        float(log_mean_exp(above.log_value) - log_mean_exp(below.log_value)),
+        float(np.sqrt(influence @ influence * _autocorrelation_time(influence))),
+        float(np.sqrt(noise)),
+        float(1 / max(share @ share for share in shares)),
+    )
+
+
+def _autocorrelation_time(values: np.ndarray) -> float:
+    """How many successive draws are worth one independent draw."""
+    if len(values) < 8 or not values.std():
+        return 1.0
+    return max(len(values) / float(array_stats.ess(values[None] / values.std(), method="mean")), 1)
 
 
 def _thinned(draws: Draws, most: int) -> Draws:
-    return draws[draws.spaced(min(most, len(draws)))]
+    return draws if most >= len(draws) else draws[draws.spaced(most)]

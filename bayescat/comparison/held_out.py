@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayescat.comparison.chunks import over_trials
 from bayescat.comparison.coverage import Coverage, Parts, scored_parts
-from bayescat.comparison.evidence import N_SAMPLES, Evidence, check_n_samples, given_population
+from bayescat.comparison.evidence import N_SAMPLES, check_n_samples, subject_evidence
 from bayescat.comparison.psis import log_mean_exp
 from bayescat.comparison.scores import CrossValidation, totals
 from bayescat.data import Trials
@@ -154,17 +154,18 @@ def _score_subjects(
     elpd, mc_error = np.empty((2, len(subjects)))
     for number in np.unique(subject_fold):
         fit, is_held_out = fits[number], subject_fold == number
-        by_draw = given_population(
+        found = subject_evidence(
             hierarchy,
             scorer,
             coverage.parts,
+            subjects[is_held_out].tolist(),
             population=fit.draws,
             guide=fits[number - 1].draws,  # any other fold has seen these subjects
             n_samples=n_samples,
             seed=fit.settings.seed,
-        )[subjects[is_held_out]]
-        evidence = Evidence.average(by_draw, np.zeros_like(by_draw))
-        elpd[is_held_out], mc_error[is_held_out] = evidence.log_evidence, evidence.mc_error
+        )
+        elpd[is_held_out] = [evidence.log_evidence for evidence in found]
+        mc_error[is_held_out] = [evidence.mc_error for evidence in found]
     coords = {"subject": coverage.subjects.to_numpy(), "fold": ("subject", subject_fold)}
     return (
         xr.DataArray(elpd, coords, "subject", "elpd_i"),

@@ -17,8 +17,6 @@ from bayescat.fits.result import Fit
 from bayescat.reporting.predicting import conditions, predicted
 from bayescat.simulation import Prediction
 
-N_SAMPLES = 900  # for each subject's evidence: a quarter of the usual, to keep the page quick
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -109,10 +107,7 @@ def _selections(
     frame = next(iter(fits.values())).data.frame
     is_between = frame.groupby("subject")[columns].nunique(dropna=False).max() == 1
     groups = [name for name in columns if is_between.get(name) and frame[name].nunique() > 1]
-    return {
-        by: select_models(fits, by, part=part, n_samples=N_SAMPLES, seed=seed)
-        for by in [None, *groups]
-    }
+    return {by: select_models(fits, by, part=part, seed=seed) for by in [None, *groups]}
 
 
 def _held_out(results: Mapping[str, CrossValidation], scores: dict[str, Score]) -> pd.DataFrame:

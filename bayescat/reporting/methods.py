@@ -9,7 +9,7 @@ from bayescat.data.labels import counted
 from bayescat.fits.result import Fit
 from bayescat.fits.statistics import FOR_A_FIT, HIGHEST_SUBJECT_R_HAT
 from bayescat.hierarchy.layout import CORRELATION_SHAPE
-from bayescat.reporting.analysis import N_SAMPLES, Analysis, Scores
+from bayescat.reporting.analysis import Analysis, Scores
 from bayescat.reporting.blocks import Block, Table, Text, named
 from bayescat.reporting.predicting import MODES
 
@@ -119,8 +119,9 @@ def _comparison(scores: Scores) -> Iterator[str]:
     if scores.selection is not None:
         yield (
             "For random-effects model selection (Stephan et al., 2009; Rigoux et al., 2014), each "
-            f"subject's parameters were integrated out with {N_SAMPLES:,} importance samples, over "
-            "the population that the other subjects imply."
+            "subject's parameters were integrated out by importance sampling, over the population "
+            "that the other subjects imply. The models' frequencies had a uniform prior, and we "
+            "computed their posterior without a variational approximation."
         )
 
 

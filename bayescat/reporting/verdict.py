@@ -6,14 +6,13 @@ import pandas as pd
 
 from bayescat.comparison import ModelSelection
 from bayescat.comparison.coverage import scored_parts
-from bayescat.comparison.selection import SURE, hidden_tie
 from bayescat.data.labels import counted
 from bayescat.fits.result import Fit
 from bayescat.reporting.analysis import Analysis, Scores
 from bayescat.reporting.blocks import Text, named
 from bayescat.reporting.tables import by_model
 
-_FEW_SUBJECTS, _MANY_TRIALS = 15, 0.01
+_FEW_SUBJECTS, _MANY_TRIALS, _SURE = 15, 0.01, 0.95
 _SMALL_LEAD = " A lead under 4 is small, though, and its standard error is not reliable."
 _GAZE_COMES_FIRST = " It predicts each choice from the real fixations before it."
 
@@ -118,16 +117,10 @@ def _people(scores: Scores) -> Iterator[str]:
 
 
 def _most_common(selection: ModelSelection) -> str:
-    if tie := hidden_tie(selection.log_evidence, selection.table):
-        name, rival, chance = tie
-        return (
-            f"Random-effects selection leaves open whether {name} or {rival} is the most common "
-            f"(protected exceedance probability of {name}, between the two: {chance:.2f})."
-        )
     chances = selection.table["protected_exceedance"]
     name, chance = chances.idxmax(), chances.max()
     size = "above 0.99" if chance > 0.99 else f"{chance:.2f}"
-    found = f"finds {name}" if chance >= SURE else "leaves open which is"
+    found = f"finds {name}" if chance >= _SURE else "leaves open which is"
     doubt = ", with the cautions given below" if selection.notes else ""
     return (
         f"Random-effects selection {found} the most common (protected exceedance probability of "

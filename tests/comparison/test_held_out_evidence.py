@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import interpolate, special, stats
 
 import bayescat as bc
-from bayescat.comparison.evidence import given_population
+from bayescat.comparison.evidence import subject_evidence
 from bayescat.comparison.held_out import assign_folds
 from bayescat.comparison.random_effects import Frequencies
 from bayescat.fits.result import Fit
@@ -132,10 +132,11 @@ def test_correlated_effects_on_one_part_equal_quadrature(gaze_fit, fake_fit):
     correlation[0, 1] = correlation[1, 0] = -0.7
     same = np.zeros(20, int)
     population = Draws(mean[None], spread[None], np.zeros((1, 6, 2)), correlation[None])[same]
-    by_draw = given_population(
+    found = subject_evidence(
         fit.hierarchy,
         fit.scorer,
         ("choice",),
+        range(6),
         population=population,
         guide=fit.draws,
         n_samples=4000,
@@ -149,7 +150,7 @@ def test_correlated_effects_on_one_part_equal_quadrature(gaze_fit, fake_fit):
         scores = np.nan_to_num(fit.scorer.log_likelihood(values, ["choice"]))
         weight = weights[list(point)].prod() / (2 * np.pi)
         expected += weight * np.exp(np.bincount(data.timeline.subject, scores))
-    np.testing.assert_allclose(np.exp(by_draw).mean(axis=1), expected, rtol=0.05)
+    np.testing.assert_allclose(np.exp([x.log_evidence for x in found]), expected, rtol=0.05)
 
 
 @pytest.mark.parametrize("by", ["block", "subject"])
