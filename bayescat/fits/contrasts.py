@@ -1,16 +1,14 @@
-"""Differences between conditions, draw by draw, and how much they owe to the priors."""
+"""Differences between conditions, draw by draw."""
 
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from arviz_stats import psense_summary
 
 from bayescat.data.labels import By, as_list, label_text
 from bayescat.errors import InputError, unknown_name
@@ -18,6 +16,9 @@ from bayescat.fits.statistics import interval
 from bayescat.fits.summaries import free_source
 from bayescat.hierarchy import Draws, Hierarchy, Regression
 from bayescat.hierarchy.predictors import Covariate, Factor, Predictor
+from bayescat.modelling.formulas import parse
+
+MOST_LEVELS = 8  # of a factor whose levels are shown one by one
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,6 @@ class Contrasts:
         return table.assign(
             contrast=[*map(template.format, table["second"], table["first"], strict=True)]
         )
-
-    def sensitivity(self, log_prior: np.ndarray, log_likelihood: np.ndarray) -> pd.DataFrame:
-        def group(values: np.ndarray) -> xr.Dataset:
-            return xr.Dataset({"x": (["chain", "draw", "row"][: values.ndim + 1], values[None])})
-
-        groups = {"log_prior": group(log_prior), "log_likelihood": group(log_likelihood)}
-        tree = xr.DataTree.from_dict({"posterior": group(self.values)} | groups)
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's own
-            return self.labels.join(psense_summary(tree).reset_index(drop=True))
 
 
 def contrasts(
@@ -91,6 +83,34 @@ def contrasts(
                 columns.append(column)
     units = float(np.prod([covariate.scale for covariate in covariates])) if covariates else None
     return Contrasts(pd.DataFrame(labels), np.column_stack(columns), units)
+
+
+def every_contrast(hierarchy: Hierarchy, draws: Draws, name: str) -> Iterator[Contrasts]:
+    """Those of each column and each two-way interaction in a free parameter's formula.
+
+    They are on the natural scale, and also labelled with the ``parameter`` or share, and a
+    ``description``. Factors of more than `MOST_LEVELS` levels are left out.
+    """
+    regression = hierarchy.regressions[name]
+    hidden = {key for key, x in regression.factors.items() if len(x.levels) > MOST_LEVELS}
+    terms = [term for term in parse(regression.setting.formula).terms if len(term) == 2]
+    pairs = [sorted(term, key=lambda column: column not in regression.factors) for term in terms]
+
+    def described(by: list[str], first: str, second: str) -> str:
+        if len(by) == 2:
+            label = f"{' x '.join(by)}: ({second}) minus ({first})"
+            return label.replace(f"{by[1]} + SD/2 - {by[1]} - SD/2", "slope per SD")
+        return f"{by[0]}: " + (
+            f"{second} minus {first}" if by[0] in regression.factors else "slope per SD"
+        )
+
+    for by in filter(hidden.isdisjoint, [*([column] for column in regression.predictors), *pairs]):
+        with suppress(InputError):  # a covariate has no slope in a group that lacks it
+            found = contrasts(hierarchy, draws, name, by)
+            labels = found.labels
+            words = [described(by, *pair) for pair in labels[["first", "second"]].to_numpy()]
+            labels = labels.assign(parameter=labels.get("share", name), description=words)
+            yield replace(found, labels=labels)
 
 
 def difference(

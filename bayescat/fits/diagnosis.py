@@ -11,6 +11,7 @@ from scipy import stats
 
 from bayescat.data.labels import counted, listed
 from bayescat.fits.posterior import subject_table
+from bayescat.fits.sensitivity import SENSITIVE, driven_by_priors
 from bayescat.fits.statistics import FOR_A_FIT, group_level
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ class Diagnosis:
 def diagnose(fit: Fit, *, notes: bool = True) -> Diagnosis:
     rows = [(check, "problem", *rest) for check, *rest in _sampling(fit)]
     if notes:
-        found = [*_uninformed(fit), *_at_bounds(fit), *_trade_offs(fit), *_at_chance(fit)]
+        checks = _prior_driven, _uninformed, _at_bounds, _trade_offs, _at_chance
+        found = [finding for check in checks for finding in check(fit)]
         rows += [(check, "note", *rest) for check, *rest in found]
     table = pd.DataFrame(rows, columns=["check", "severity", "finding", "advice"])
     return Diagnosis(table, fit.converged)
@@ -89,6 +91,18 @@ def _sampling(fit: Fit) -> Iterator[Finding]:
     if len(low := convergence.ess[convergence.ess < lowest_ess]):
         found = f"The effective sample size (ESS) is under {lowest_ess} (down to {low.min():.0f})"
         yield "ess", f"{found} for {listed(low.index)}: the intervals are imprecise.", longer
+
+
+def _prior_driven(fit: Fit) -> Iterator[Finding]:
+    if len(driven := driven_by_priors(fit)):
+        names = "; ".join(f"{name} ({size:.2f})" for name, size in driven.items())
+        yield (
+            "prior",
+            f"The priors drive {counted(len(driven), 'estimate')}, with a power-scaling "
+            f"sensitivity above {SENSITIVE}: {names}.",
+            "Before drawing a conclusion from one, fit again with other plausible priors in "
+            "bc.free, and report both.",
+        )
 
 
 def _uninformed(fit: Fit) -> Iterator[Finding]:

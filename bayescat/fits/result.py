@@ -18,6 +18,7 @@ from bayescat.fits import summaries
 from bayescat.fits.contrasts import contrasts, difference
 from bayescat.fits.diagnosis import Diagnosis, diagnose
 from bayescat.fits.posterior import effect_pairs, to_posterior
+from bayescat.fits.sensitivity import estimates, sensitivity_table
 from bayescat.fits.settings import Settings
 from bayescat.fits.statistics import FOR_A_FIT, Convergence, summarize
 from bayescat.hierarchy import Draws, Hierarchy
@@ -166,15 +167,27 @@ class Fit:
 
     @shown_whole
     def prior_sensitivity(
-        self, parameter: str, by: By, at: Mapping[str, Any] | None = None, scale: str = "natural"
+        self,
+        parameter: str | None = None,
+        by: By = None,
+        at: Mapping[str, Any] | None = None,
+        scale: str = "natural",
     ) -> pd.DataFrame:
-        """How far each `contrast` moves when the priors or the likelihood are power-scaled.
+        """How far estimates move when the priors, or the likelihood, are power-scaled.
 
+        With the arguments of `contrast`, there is a row for each of its contrasts. With none, there
+        is one for each of the group's values and contrasts, each spread and each correlation.
         Only the group level's priors are scaled. Above 0.05 counts as sensitive.
         """
+        if parameter is None and by is None and at is None and scale == "natural":
+            values = estimates(self)
+            return sensitivity_table(self, values.to_numpy()).set_axis(values.columns)
+        if parameter is None or by is None:
+            raise InputError(
+                "Give a parameter and `by` for a contrast, or nothing for all estimates."
+            )
         found = contrasts(self.hierarchy, self.draws, parameter, by, at, scale)
-        totals = [self.scorer.program.run(x)[0].sum() for x in self.thinned(len(self.draws))]
-        return found.sensitivity(self.hierarchy.log_prior(self.draws), np.array(totals))
+        return found.labels.join(sensitivity_table(self, found.values))
 
     def diagnose(self) -> Diagnosis:
         """What is wrong with the sampling or hard to read in the result, and what to do."""

@@ -7,6 +7,7 @@ from textwrap import dedent
 from bayescat.data import Trials
 from bayescat.data.labels import counted
 from bayescat.fits.result import Fit
+from bayescat.fits.sensitivity import SENSITIVE
 from bayescat.fits.statistics import FOR_A_FIT, HIGHEST_SUBJECT_R_HAT
 from bayescat.hierarchy.layout import CORRELATION_SHAPE
 from bayescat.reporting.analysis import Analysis, Scores
@@ -52,7 +53,9 @@ def paragraph(analysis: Analysis) -> str:
         f"effective sample size of at least {FOR_A_FIT.lowest_ess}, with under "
         f"{FOR_A_FIT.most_divergent:.1%} divergent transitions, and of each subject's effects an "
         f"R-hat of at most {HIGHEST_SUBJECT_R_HAT}. {_outcome(fits)}",
-        "Estimates are posterior means with central 95% intervals.",
+        "Estimates are posterior means with central 95% intervals. We checked their sensitivity "
+        f"to the group level's priors by power scaling, with a threshold of {SENSITIVE} "
+        "(Kallioinen et al., 2024).",
         *([] if analysis.scores is None else _comparison(analysis.scores)),
         *_predictions(analysis),
         f"The fits were made with {_each(fits, _versions)}, and {SIGNATURE} {version('bayescat')}.",

@@ -1,19 +1,17 @@
 """The tables of a report that no single call gives."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from bayescat.data.labels import label_text
 from bayescat.errors import InputError
+from bayescat.fits.contrasts import MOST_LEVELS, every_contrast
 from bayescat.fits.posterior import natural_values, subject_table
 from bayescat.fits.result import Fit
 from bayescat.hierarchy.regression import Regression
-from bayescat.modelling.formulas import parse
 
-MOST_LEVELS = 8  # of a factor whose levels are shown one by one
 OVERALL = "overall"
 
 
@@ -60,15 +58,11 @@ def subject_means(fit: Fit) -> dict[tuple[str, str], np.ndarray]:
 def contrasts(fit: Fit) -> pd.DataFrame:
     """`Fit.contrast` for each column and each two-way interaction in the model's formulas."""
     rows = {}
-    for name, regression in _checked(fit).hierarchy.regressions.items():
-        for by, row in _contrasts_of(fit, regression):
-            label = f"{' x '.join(by)}: {row['second']} minus {row['first']}"
-            if len(by) == 2:
-                label = f"{' x '.join(by)}: ({row['second']}) minus ({row['first']})"
-                label = label.replace(f"{by[1]} + SD/2 - {by[1]} - SD/2", "slope per SD")
-            elif by[0] not in regression.factors:
-                label = f"{by[0]}: slope per SD"
-            rows[row.get("share", name), label] = row
+    for name in _checked(fit).hierarchy.regressions:
+        for found in every_contrast(fit.hierarchy, fit.draws, name):
+            rows |= {
+                (x["parameter"], x["description"]): x for x in found.table().to_dict("records")
+            }
     index = pd.MultiIndex.from_tuples(rows, names=["parameter", "contrast"])
     table = pd.DataFrame(rows.values(), index, ["mean", "lower", "upper", "p_positive"])
     return table.iloc[np.argsort(index.get_level_values(0).factorize()[0], kind="stable")]
@@ -101,15 +95,3 @@ def _condition(factor: str, level: object) -> str:
 
 def _shown_factors(regression: Regression) -> list[str]:
     return [name for name, f in regression.factors.items() if len(f.levels) <= MOST_LEVELS]
-
-
-def _contrasts_of(fit: Fit, regression: Regression) -> Iterator[tuple[list[str], dict]]:
-    hidden = set(regression.factors) - set(_shown_factors(regression))
-    terms = [term for term in parse(regression.setting.formula).terms if len(term) == 2]
-    pairs = [sorted(term, key=lambda column: column not in regression.factors) for term in terms]
-    for by in [*([column] for column in regression.predictors), *pairs]:
-        if hidden.isdisjoint(by):
-            with suppress(InputError):  # a covariate has no slope in a group that lacks it
-                yield from (
-                    (by, row) for row in fit.contrast(regression.name, by).to_dict("records")
-                )

@@ -8,6 +8,7 @@ from bayescat.comparison import ModelSelection
 from bayescat.comparison.coverage import scored_parts
 from bayescat.data.labels import counted
 from bayescat.fits.result import Fit
+from bayescat.fits.sensitivity import driven_by_priors
 from bayescat.reporting.analysis import Analysis, Scores
 from bayescat.reporting.blocks import Text, named
 from bayescat.reporting.tables import by_model
@@ -28,6 +29,7 @@ def verdict(analysis: Analysis) -> list[Text]:
     if scores.held_out is not None and not (settled := scores.held_out["converged"]).all():
         doubts.append(f"A refit of {named(settled.index[~settled])} has not converged.")
     findings = [" ".join(_findings(scores)), " ".join(_people(scores)), *_scope(analysis, scores)]
+    findings.insert(2, _priors(analysis.fits))
     if scores.held_out is not None and len(table := scores.held_out) > 1:
         findings.insert(1, f"In cross-validation ({table['criterion'].iloc[0]}): {ranked(table)}")
     warnings = [Text(doubt, "warning") for doubt in doubts]
@@ -65,6 +67,14 @@ def _sampling(fits: Mapping[str, Fit]) -> Iterator[str]:
             f"{named(unsettled)} {'has' if len(unsettled) == 1 else 'have'} not converged, so the "
             "results below cannot be trusted yet. The diagnostics say what to do."
         )
+
+
+def _priors(fits: Mapping[str, Fit]) -> str:
+    """For the best model, whose estimates are the ones to be read."""
+    name, fit = next(iter(fits.items()))
+    if not len(driven := driven_by_priors(fit)):
+        return ""
+    return f"Under {name}, these estimates are sensitive to the priors: {'; '.join(driven.index)}."
 
 
 def _reliability(scores: Scores) -> Iterator[Text]:
