@@ -40,7 +40,7 @@ def calibrate(
     task: Task | Trials,
     *,
     n_subjects: int | None = None,
-    n_studies: int = 200,
+    n_studies: int = 300,
     simulator: Model | None = None,
     seed: int | None = None,
     reward_rule: RewardRule = None,
@@ -61,7 +61,8 @@ def calibrate(
     Parameters
     ----------
     n_studies
-        The number of replicates.
+        The number of replicates. With 300, a bias of a third of a posterior sd is caught at least
+        nine times in ten, among up to 100 quantities.
     simulator
         A model with the same free parameters that makes the data instead, to see whether
         calibration would notice that mistake.
