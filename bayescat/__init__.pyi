@@ -17,11 +17,13 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .fits.point_estimates import fit_subjects as fit_subjects
 from .fits.result import Fit as Fit
+from .hierarchy.likelihood import Likelihood as Likelihood
 from .loading import load as load
 from .modelling import Link as Link
 from .modelling import Model as Model
 from .modelling import Parameter as Parameter
 from .modelling import Prior as Prior
+from .modelling import by as by
 from .modelling import free as free
 from .modelling import mixture_policy as mixture_policy
 from .modelling import softmax_policy as softmax_policy
@@ -53,3 +55,4 @@ from .simulation import Prediction as Prediction
 from .simulation import predict_prior as predict_prior
 from .simulation import simulate as simulate
 from .simulation import write_trials as write_trials
+from .tasks.reactions import Criterion as Criterion

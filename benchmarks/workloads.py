@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import bayescat as bc
-from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER, Knowledge
+from bayescat.models.gaze.knowledge import Knowledge
+from bayescat.models.gaze.looks import FORCED_DECISION_AFTER
 
 RLWM_LEARNERS = {
     "learning_rate": bc.Population(0.3, 0.7),

@@ -72,7 +72,7 @@ def random_parameters(model, rng, at_ends=False):
     values = {}
     for name, parameter in model.parameters.items():
         low, high = parameter.link.range
-        if parameter.is_by_level:
+        if parameter.is_shares:
             share = float(rng.integers(2) if at_ends else rng.random())
             values[name] = dict(zip(LEVELS, [share, 1 - share], strict=True))
         elif at_ends and rng.random() < 0.7:

@@ -83,8 +83,7 @@ def report(args: Namespace) -> None:
     fits = {name: load_fit(path.expanduser()) for name, path in zip(names, paths, strict=True)}
     prepare_folder(page.parent)
     options = given(args, "ic", "random_effects", "title") | given_lists(args, "by")
-    if args.reward_rule is not None:
-        options["reward_rule"] = value(args.reward_rule)
+    options |= {name: value(text) for name, text in given(args, "reward_rule", "stop").items()}
     bc.report(fits, page, overwrite=args.overwrite, **options)
     print(f"Wrote {page}.")
 

@@ -10,11 +10,12 @@ from typing import Any
 _WITH_VALUES = (
     *("actions", "missing", "columns", "only", "features", "gaps", "reward_range", "high_above"),
     *("empty_reward", "practice", "identify_by", "spellings", "reward_rate_below"),
+    *("reset", "options", "feedback", "stop"),
     *("draws", "tune", "chains", "seed", "target_accept", "n_subjects", "n_studies", "reward_rule"),
     *("pairs_per_level", "n_trials", "n_examples", "min_separation", "max_other_separation"),
     *("tolerance", "attempts", "n_lists", "keys", "layers", "batch_size", "device"),
 )
-_VALUE = r"""\[(?:'[^']*'|[^]])*\]|\{[^}]*\}|\([^)]*\)|'[^']*'|-?\d+(?:\.\d+)?|x\b"""
+_VALUE = r"""\[(?:'[^']*'|[^]])*\]|\{[^}]*\}|\([^)]*\)|'[^']*'|-?\d+(?:\.\d+)?|x\b|False"""
 _OPTION = re.compile(rf"\b({'|'.join(_WITH_VALUES)})=({_VALUE})")
 _PHRASES = {
     " to read_trials": "",

@@ -14,6 +14,8 @@ TASKS = {
     "scene": "SceneTask",
     "gaze": "GazeTask",
     "bandit": "BanditTask",
+    "decks": "DeckTask",
+    "two-step": "TwoStepTask",
 }
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
@@ -67,7 +69,7 @@ def _fit(parser: ArgumentParser, out: str = "a folder, or a file that ends in .n
 def _compare(parser: ArgumentParser) -> None:
     _fit(parser, "a folder")
     _criterion(parser)
-    parser.add_argument("--part", choices=["choice", "gaze"], help="default: all that are shared")
+    parser.add_argument("--part", help="such as choice or gaze (default: all that are shared)")
 
 
 def _report(parser: ArgumentParser) -> None:
@@ -78,7 +80,7 @@ def _report(parser: ArgumentParser) -> None:
     add("--by", **MANY, metavar="COLUMN", help="what to split scores and learning curves by")
     add("--no-random-effects", dest="random_effects", action="store_false", help="skip selection")
     add("--title", help="the page's heading")
-    _reward_rule(add)
+    _task_rules(add)
     add("--model-file", **MANY, type=Path, metavar="FILE.py", help="where your own models are")
 
 
@@ -99,7 +101,7 @@ def _recover(parser: ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help=f"a number, or Population(MEDIAN, SD); {effect}",
     )
-    _reward_rule(add)
+    _task_rules(add)
     _criterion(parser)
     _reading(parser)
 
@@ -146,6 +148,11 @@ def _reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading the trials").add_argument
     add("--columns", **MANY, metavar="OURS=YOURS", help="as in action=key subject=file")
     add("--only", **MANY, metavar="COLUMN=VALUE", help="read just these rows, as in phase=learn")
+    afresh = "learning starts afresh where these change; give none if it never does"
+    add("--reset", nargs="*", metavar="COLUMN", help=afresh)
+    add("--options", nargs="*", metavar="COLUMN", help="the columns of the actions on offer")
+    add("--option-features", metavar="FILE", help="a table of each option's dimensions")
+    add("--feedback", choices=["reward", "corrective"], help="whether the answer was shown")
     add("--features", **MANY, metavar="F", help="columns (f1,f2), a file, or LEVEL=FILE ...")
     add("--no-scale-features", dest="scale_features", action="store_false", help="use them as is")
     add("--fixations", nargs="+", metavar="FILE", help="a table of looks at features")
@@ -189,8 +196,9 @@ def _sampling(parser: ArgumentParser) -> None:
     _progress(add)
 
 
-def _reward_rule(add: Callable[..., Any]) -> None:
+def _task_rules(add: Callable[..., Any]) -> None:
     add("--reward-rule", metavar="RULE", help="which actions pay: correct, or chances as 0.8,0.2")
+    add("--stop", metavar="RULE", help='when learners stop: "Criterion(32, every=8)", or false')
 
 
 def _progress(add: Callable[..., Any]) -> None:

@@ -26,8 +26,11 @@ def read(args: Namespace) -> Trials:
         scale_features=args.scale_features,
         only={name: items([text]) for name, text in pairs(args.only, "--only").items()},
         spellings=pairs(args.spellings, "--spellings"),
-        **given_lists(args, "actions", "missing", "reward_range", "identify_by"),
+        **given_lists(
+            args, "actions", "missing", "reward_range", "identify_by", "reset", "options"
+        ),
         **given(args, "fixations", "subjects", "gaps", "high_above", "empty_reward", "practice"),
+        **given(args, "option_features", "feedback"),
     )
     limits = given(
         args, "rt_below", "rt_above", "accuracy_below", "reward_rate_below", "misses_above"

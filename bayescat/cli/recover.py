@@ -1,7 +1,7 @@
 """``bayescat recover``: parameter recovery for one model, and model recovery for several."""
 
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
 from bayescat import tasks
@@ -25,8 +25,7 @@ def recover(args: Namespace) -> None:
     options = given(args, *SAMPLING, "seed", "cores", "progress", "n_subjects", "n_studies", "out")
     if isinstance(sizes := options.get("n_subjects"), list) and len(sizes) == 1:
         options["n_subjects"] = sizes[0]
-    if args.reward_rule is not None:
-        options["reward_rule"] = value(args.reward_rule)
+    options |= {name: value(text) for name, text in given(args, "reward_rule", "stop").items()}
     names = "recovery.csv", "recovery.txt", "recovery.png", "recovery-effects.csv"
     paths = [args.out / name for name in names] if args.out else []
     # A folder that holds a study is resumed if it is this one, and refused if not.
@@ -76,4 +75,6 @@ def _design(args: Namespace) -> tasks.Task | Trials:
             flag = name.replace("_", "-").replace("scale-", "no-scale-")
             raise InputError(f"--{flag} is for a file of trials. Shape a --task with --design.")
         options[name] = feature_sources(args.features)
+    if needed := [x.name for x in fields(task) if x.default is MISSING and x.name not in options]:
+        raise InputError(f"The task {args.task} needs --design {needed[0]}=...")
     return task(**options)

@@ -9,7 +9,7 @@ from typing import Any
 import bayescat as bc
 from bayescat.errors import InputError
 
-CALLS = ("free", "tie", "Prior", "Population")
+CALLS = ("free", "tie", "by", "Prior", "Population", "Criterion")
 
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:

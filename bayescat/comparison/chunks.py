@@ -32,19 +32,19 @@ def over_trials(fit: Fit, parts: Parts, reduce: Reduction) -> np.ndarray:
 
 
 def _fill(scores: np.ndarray, fit: Fit, parts: Parts, trials: slice, threads: int) -> None:
-    """Write the log-likelihoods of a run of scored trials, which may start or end in mid-block."""
+    """Write the log-likelihoods of a run of scored trials, which may split an episode."""
     timeline = fit.data.timeline
-    before_block = np.append(0, np.cumsum(fit.scorer.scored(parts)))[timeline.starts]
-    first = int(np.searchsorted(before_block, trials.start, "right")) - 1
-    share = fit.scorer.of_blocks(first, int(np.searchsorted(before_block, trials.stop)))
+    before_episode = np.append(0, np.cumsum(fit.scorer.scored(parts)))[timeline.starts]
+    first = int(np.searchsorted(before_episode, trials.start, "right")) - 1
+    share = fit.scorer.of_episodes(first, int(np.searchsorted(before_episode, trials.stop)), parts)
     subjects = timeline.subject[share.trials]
-    wanted = slice(trials.start - before_block[first], trials.stop - before_block[first])
+    wanted = slice(trials.start - before_episode[first], trials.stop - before_episode[first])
 
     def fill(draws: slice) -> None:
         values = fit.hierarchy.subject_values(
             fit.draws[draws], subjects[0], subjects[-1] + 1, share.slots
         )
-        scores[draws] = share.scores(values, parts)[:, wanted]
+        scores[draws] = share.scores(values)[:, wanted]
 
     in_threads(fill, _slices(len(scores), _BATCH_VALUES // len(subjects)), threads)
 

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from bayescat.data import Trials
+from bayescat.data.episodes import block_columns
 from bayescat.data.labels import counted, listed, quoted
-from bayescat.data.timeline import block_columns
 from bayescat.errors import InputError
 from bayescat.modelling.scoring import Scorer
 
@@ -55,13 +55,7 @@ class Coverage:
 
     @classmethod
     def of(cls, scorer: Scorer, parts: Parts) -> Coverage:
-        data = scorer.data
-        n_features = len(data.features.all_names) if data.features else 0
-        n_options = {"choice": len(data.actions), "gaze": n_features + 1}
-        chance = -sum(
-            scorer.counted([part]).sum() * np.log(n_options.get(part, np.nan)) for part in parts
-        )
-        return cls(data, parts, scorer.scored(parts), chance)
+        return cls(scorer.data, parts, scorer.scored(parts), scorer.log_chance(parts))
 
     @cached_property
     def frame(self) -> pd.DataFrame:

@@ -100,7 +100,7 @@ def _mean_and_variance(fit: Fit, parts: Parts) -> np.ndarray:
 @once_per_fit
 def _relative_efficiency(fit: Fit) -> float:
     """Effective draws per draw, which sets the length of the tails, as `arviz.loo` takes it."""
-    if fit.n_chains == 1:
+    if fit.n_chains == 1 or not fit.model.free:
         return 1.0
     ess = azs.ess(fit.idata.posterior.dataset, method="mean")
     return np.hstack([values.to_numpy().ravel() for values in ess.values()]).mean() / len(fit.draws)

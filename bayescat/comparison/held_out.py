@@ -40,7 +40,8 @@ def cross_validate(
         A model and its trials; or a fit alone, whose `options` are then the defaults.
     by
         ``"block"`` scores a subject's held-out blocks with what their other blocks say of their
-        parameters. ``"subject"`` scores held-out subjects, with their parameters integrated over
+        parameters; where `reset` lets learning carry across blocks, whole episodes are held out.
+        ``"subject"`` scores held-out subjects, with their parameters integrated over
         the population that was fitted to the rest.
     folds
         How many fits to make, up to one for each block or subject. The folds depend on the data
@@ -100,12 +101,13 @@ def assign_folds(data: Trials, by: str, n_folds: int) -> np.ndarray:
         raise unknown_name("cross_validate cannot hold out", by, _HELD_OUT)
     check_whole("folds", n_folds, 2)
     timeline = data.timeline
-    unit = timeline.block if by == "block" else timeline.subject
+    unit = timeline.episode if by == "block" else timeline.subject
     units, first = np.unique(unit[timeline.scored], return_index=True)
     subject = timeline.subject[timeline.scored][first]
     if by == "block" and len(np.unique(subject)) == len(units):
         raise InputError(
-            "No subject has more than one scored block, so none can be held out. Use by='subject'."
+            "No subject has more than one scored block in which learning starts afresh, so none "
+            "can be held out. Use by='subject'."
         )
     if len(units) < 2:
         raise InputError("Holding out subjects needs at least two of them. Use by='block'.")
@@ -119,7 +121,7 @@ def assign_folds(data: Trials, by: str, n_folds: int) -> np.ndarray:
 
 
 def _scoring_only(data: Trials, is_kept: np.ndarray) -> Trials:
-    """The same design, so that compiled code is reused. No state outlives a block to leak."""
+    """The same design, so that compiled code is reused. No state outlives an episode to leak."""
     row = data.timeline.row
     scored = data.frame["scored"].to_numpy(copy=True)
     scored[row[(row >= 0) & ~is_kept]] = False

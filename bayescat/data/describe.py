@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.cells import as_numbers
+from bayescat.data.episodes import block_codes, reset_columns
 from bayescat.data.labels import counted, listed, quoted
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def summarize(trials: Trials) -> pd.DataFrame:
         del table["accuracy"]
         if np.isin(timeline.reward[~np.isnan(timeline.reward)], [0, 1]).all():
             table["reward_rate"] = table["mean_reward"]
-    table.insert(0, "blocks", np.bincount(timeline.subject[timeline.starts[:-1]]))
+    table.insert(0, "blocks", pd.Series(_blocks(trials)).groupby(timeline.subject).nunique())
     return table.set_axis(pd.Index(trials.subjects, name="subject"))
 
 
@@ -58,7 +59,9 @@ def describe(trials: Trials, columns: Collection[str] | None = None) -> str:
         "Subjects": f"{len(trials.subjects):,} ({listed(trials.subjects)})",
         "Sessions": listed(sorted(frame["session"].unique())) if "session" in frame else "",
         "Blocks": f"{_span(summary['blocks'])} a subject; "
-        f"trials in each: {_span(np.diff(timeline.starts))}",
+        f"trials in each: {_span(np.bincount(_blocks(trials)))}",
+        "Learning": f"starts afresh with each {' and '.join(reset_columns(frame, trials.reset))}: "
+        f"{counted(len(timeline.starts) - 1, 'episode')}",
         "Trials": f"{len(timeline):,}: {timeline.scored.sum():,} scored, "
         f"{(answered & ~timeline.scored).sum():,} unscored, {(~answered).sum():,} missed "
         f"({(timeline.row < 0).sum():,} of them gaps in the numbering)",
@@ -66,6 +69,10 @@ def describe(trials: Trials, columns: Collection[str] | None = None) -> str:
             f"{quoted(action)} ({counted(n, 'time')})"
             for action, n in zip(trials.actions, presses, strict=True)
         ),
+        "On offer": f"{_span(trials.offered.sum(axis=1))} a trial, in {listed(trials.options)}"
+        if trials.options
+        else "",
+        "Feedback": "the correct action was shown" * (trials.feedback == "corrective"),
         "Rewards": f"{_values(frame['reward'].dropna())}; "
         f"{counted((answered & np.isnan(timeline.reward)).sum(), 'answer')} without feedback",
         "Stimuli": f"{frame['stimulus'].nunique():,}; set size {_span(timeline.set_size)}"
@@ -81,7 +88,11 @@ def describe(trials: Trials, columns: Collection[str] | None = None) -> str:
         lost = counted((~frame["gaze_valid"]).sum(), "trial")
         facts["Fixations"] = f"{len(timeline.looks):,}; gaze lost on {lost}"
     lines = [trials.source, *(f"  {name:<10} {fact}" for name, fact in facts.items() if fact)]
-    used = {*TRIAL_COLUMNS, *(trials.features.all_names if trials.features else ())}
+    used = {
+        *TRIAL_COLUMNS,
+        *trials.options,
+        *(trials.features.all_names if trials.features else ()),
+    }
     others = [name for name in frame if name not in used and (columns is None or name in columns)]
     shown = [f"{quoted(name)}: {_column(frame, name)}" for name in others[:MAX_COLUMNS_SHOWN]]
     if len(others) > MAX_COLUMNS_SHOWN:
@@ -101,6 +112,10 @@ def describe(trials: Trials, columns: Collection[str] | None = None) -> str:
         if items:
             lines += [title, *(f"  {item}" for item in items)]
     return "\n".join(lines)
+
+
+def _blocks(trials: Trials) -> np.ndarray:
+    return block_codes(trials.frame)[trials.timeline.nearest_row]
 
 
 def _span(values: np.ndarray | pd.Series) -> str:

@@ -1,6 +1,7 @@
 """Trials inside a netCDF file. Tables are Arrow bytes and the rest JSON: no code is stored."""
 
 import json
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import xarray as xr
 from bayescat.data.features import Features
 from bayescat.data.trials import Trials
 
-TABLES = ("frame", "fixations", "exclusions")
-PLAIN = ("actions", "source", "notes", "citation", "reward_range", "settled")
+TABLES = ("frame", "fixations", "exclusions", "option_features")
+PLAIN = [field.name for field in fields(Trials) if field.name not in (*TABLES, "features")]
 
 
 def to_tree(trials: Trials) -> xr.DataTree:

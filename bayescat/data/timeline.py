@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescat.data.episodes import Reset, block_codes, block_columns, episode_codes
 from bayescat.data.features import Features
 from bayescat.data.labels import distinct, encode
 
@@ -19,13 +20,13 @@ class Timeline:
     row, nearest_row
         Position in the frame. For a gap, -1 and the previous row of its block.
     starts
-        Block ``b`` is ``starts[b]:starts[b + 1]``.
+        Episode ``e`` is ``starts[e]:starts[e + 1]``.
     subject, stimulus, action, correct_action
         Positions in the subjects, stimuli and actions; -1 for a missed or unknown action.
     reward
         NaN where there was none.
     set_size
-        The number of stimuli in the block.
+        The number of stimuli that are being learned.
     scored
         True where the trial was answered and counts in the likelihood.
     gaze_valid
@@ -52,23 +53,16 @@ class Timeline:
         return len(self.row)
 
     @property
-    def block(self) -> np.ndarray:
-        """Each trial's block, numbered from 0."""
+    def episode(self) -> np.ndarray:
+        """Each trial's episode, numbered from 0."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
-
-def block_columns(frame: pd.DataFrame) -> list[str]:
-    """The columns that together name a block."""
-    return [name for name in ("subject", "session", "block") if name in frame]
-
-
-def block_codes(frame: pd.DataFrame) -> np.ndarray:
-    """Each row's block, numbered from 0 in time order."""
-    codes = np.zeros(len(frame), np.int64)
-    for name in block_columns(frame):
-        labels = distinct(frame[name])
-        codes = pd.factorize(codes * len(labels) + encode(frame[name], labels), sort=True)[0]
-    return codes
+    @property
+    def place(self) -> np.ndarray:
+        """Each row of the frame's position in the timeline."""
+        place = np.empty(self.row.max() + 1, np.int64)
+        place[self.row[self.row >= 0]] = np.flatnonzero(self.row >= 0)
+        return place
 
 
 def rows_of(events: pd.DataFrame, frame: pd.DataFrame, keys: list[str]) -> np.ndarray:
@@ -82,11 +76,13 @@ def build_timeline(
     actions: tuple[Any, ...],
     features: Features | None,
     fixations: pd.DataFrame | None,
+    reset: Reset,
 ) -> Timeline:
     """Lay out the fields of a `Trials`."""
-    block, trial = block_codes(frame), frame["trial"].to_numpy()
+    block, trial = block_codes(frame, reset), frame["trial"].to_numpy()
     order = np.lexsort((trial, block))
     opens_block = np.diff(block[order], prepend=-1) > 0
+    opens_episode = np.diff(episode_codes(frame, reset)[order], prepend=-1) > 0
     place = np.cumsum(np.where(opens_block, 1, np.diff(trial[order], prepend=0))) - 1
     row = np.full(place[-1] + 1, -1)
     row[place] = order
@@ -112,7 +108,7 @@ def build_timeline(
     return Timeline(
         row=row,
         nearest_row=nearest_row,
-        starts=np.append(place[opens_block], len(row)),
+        starts=np.append(place[opens_episode], len(row)),
         subject=encode(frame["subject"], distinct(frame["subject"]))[nearest_row],
         stimulus=_stimulus_codes(frame, features, nearest_row, block[nearest_row]),
         action=action,

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.describe import describe, summarize
+from bayescat.data.episodes import Reset, block_columns
 from bayescat.data.exclude import exclude, no_exclusions
 from bayescat.data.features import Features
-from bayescat.data.labels import counted, distinct, listed
-from bayescat.data.timeline import Timeline, block_codes, block_columns, build_timeline, rows_of
+from bayescat.data.labels import counted, distinct, encode, listed
+from bayescat.data.timeline import Timeline, build_timeline, rows_of
 from bayescat.display import shown_whole
-from bayescat.errors import InputError
+from bayescat.errors import InputError, unknown_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,14 @@ class Trials:
         Whom to cite, for published data.
     reward_range
         The points in the file that the rewards 0 and 1 stand for.
+    high_above
+        The points above which a reward became 1, where rewards were cut into low and high.
+    reset, options, option_features, feedback
+        As `read_trials` was given them.
+    labels
+        For a design that has not been run, the values that each further response or outcome has.
+    rules
+        How a simulated task reacts to its learner, as `bayescat.tasks.reactions` reads them.
     settled
         The options of `read_trials` that answer its questions about `frame`.
     """
@@ -58,6 +67,13 @@ class Trials:
     exclusions: pd.DataFrame = field(default_factory=no_exclusions)
     citation: str = ""
     reward_range: tuple[float, float] = (0.0, 1.0)
+    high_above: float | None = None
+    reset: Reset = None
+    options: tuple[str, ...] = ()
+    option_features: pd.DataFrame | None = None
+    feedback: str = "reward"
+    labels: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    rules: dict[str, Any] = field(default_factory=dict)
     settled: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -86,7 +102,49 @@ class Trials:
     @cached_property
     def timeline(self) -> Timeline:
         """The trials as arrays in time order."""
-        return build_timeline(self.frame, self.actions, self.features, self.fixations)
+        return build_timeline(self.frame, self.actions, self.features, self.fixations, self.reset)
+
+    @cached_property
+    def offered(self) -> np.ndarray:
+        """Whether each action was on offer, as (trial of the timeline, action)."""
+        shape = len(self.timeline), len(self.actions)
+        if not self.options:
+            return np.broadcast_to(True, shape)
+        offered = np.zeros((shape[0], shape[1] + 1), bool)  # an empty cell marks the spare column
+        for name in self.options:
+            offered[np.arange(shape[0]), self.choices(name, self.actions)] = True
+        return offered[:, :-1] | ~offered[:, :-1].any(axis=1, keepdims=True)
+
+    def labels_of(self, column: str) -> tuple[Any, ...]:
+        """The sorted values of a column of responses, or of outcomes that are not amounts."""
+        if column not in self.frame:
+            raise unknown_name(f"{self.source} has no column", column, self.frame)
+        if column in self.labels or column in ("action", "correct_action"):
+            return self.labels.get(column, self.actions)
+        values = sorted(self.frame[column].dropna().unique().tolist())
+        return tuple(int(x) if isinstance(x, float) and x.is_integer() else x for x in values)
+
+    def choices(self, column: str, labels: Sequence[Any]) -> np.ndarray:
+        """Along the timeline, a column's positions among `labels`; -1 where it is empty."""
+        row = self.timeline.row
+        return np.where(row >= 0, encode(self.frame[column], labels)[row], -1)
+
+    def as_rewards(self, points: np.ndarray) -> np.ndarray:
+        """Points in the file's units, on the rewards' scale from 0 to 1."""
+        low, high = self.reward_range
+        if self.high_above is None:
+            return (points - low) / (high - low)
+        return np.where(np.isnan(points), np.nan, points > self.high_above)
+
+    @property
+    def reading_options(self) -> dict[str, Any]:
+        """The options with which `read_trials` reads `frame` as these trials."""
+        given = {
+            "reset": self.reset,
+            "options": self.options or None,
+            "feedback": None if self.feedback == "reward" else self.feedback,
+        }
+        return self.settled | {name: value for name, value in given.items() if value is not None}
 
     @property
     def zero_points(self) -> float:
@@ -154,7 +212,7 @@ class Trials:
         return exclude(self, rt_below, rt_above, *shares, subjects, rt, by)
 
     def select(self, mask: Any) -> Trials:
-        """Keep whole subjects or blocks, with the same actions and feature scaling.
+        """Keep whole episodes or their beginnings, with the same actions and feature scaling.
 
         Parameters
         ----------
@@ -169,11 +227,14 @@ class Trials:
                 f"select needs True or False for each of the {len(self):,} rows of .frame, "
                 "with at least one True."
             )
-        block = block_codes(self.frame)
-        if np.isin(block[~mask], block[mask]).any():
+        place, episode = self.timeline.place, self.timeline.episode
+        first_dropped = np.full(episode[-1] + 1, len(episode))
+        np.minimum.at(first_dropped, episode[place[~mask]], place[~mask])
+        if (place > first_dropped[episode[place]])[mask].any():
             raise InputError(
-                "select keeps whole blocks, and this mask splits one, which would change what was "
-                "learned. To leave single trials out, use exclude or a `scored` column."
+                "select keeps whole episodes or their beginnings, and this mask splits one, which "
+                "would change what was learned. To leave single trials out, use exclude or a "
+                "`scored` column."
             )
         frame, fixations = self.frame[mask], self.fixations
         if fixations is not None:
@@ -198,6 +259,10 @@ class Trials:
             words += [features.stimuli, features.names, features.scale, features.categories]
             arrays += features.levels.values()
             arrays += [np.append(*pair) for pair in (features.scaling or {}).values()]
+        if self.options or self.feedback != "reward" or self.rules:
+            words += [self.options, self.feedback, self.rules]
+        if self.option_features is not None:
+            words.append(self.option_features.to_csv())
         digest = hashlib.sha256(repr(words).encode())
         for array in arrays:
             digest.update(array.tobytes())
@@ -208,7 +273,7 @@ def remembering(trials: Trials, *, actions: bool = True) -> Trials:
     """Put in the frame's ``attrs`` what its cells do not show, so that it reads back the same."""
     known = {"actions": trials.actions} if actions else {}
     trials.frame.attrs = {
-        "bayescat": known | {"reward_range": trials.reward_range} | trials.settled
+        "bayescat": known | {"reward_range": trials.reward_range} | trials.reading_options
     }
     return trials
 

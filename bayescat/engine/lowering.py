@@ -85,26 +85,36 @@ def _writes(elements: Elements, table: Table, tensor: Variable) -> list[Write]:
     if isinstance(op, IncSubtensor):
         before = _writes(elements, table, tensor.owner.inputs[0])
         return before + _region_writes(elements, table, tensor)
+    if (switch := _guarded_change(tensor)) is not None:
+        condition, changed, unchanged = switch
+        always = _writes(elements, table, unchanged)
+        holds = elements.at(condition, (ZERO,) * condition.ndim)
+        # Where the condition fails, every cell keeps its value from `unchanged`.
+        return always + [
+            replace(
+                w, value=select(holds, w.value, 0 if w.adds else elements.at(unchanged, w.index))
+            )
+            for w in _writes(elements, table, changed)[len(always) :]
+        ]
+    positions = elements.positions(elements.shape(tensor))
+    return [Write(table, at, elements.at(tensor, at)) for at in positions]
+
+
+def _guarded_change(tensor: Variable) -> list[Variable] | None:
+    """The inputs of ``switch(condition, changed, unchanged)``, if one tensor leads to the other."""
+    op = tensor.owner and tensor.owner.op
     if isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Switch):
         condition, changed, unchanged = tensor.owner.inputs
         if all(condition.type.broadcastable) and unchanged in _earlier_versions(changed):
-            always = _writes(elements, table, unchanged)
-            holds = elements.at(condition, (ZERO,) * condition.ndim)
-            # Where the condition fails, every cell keeps its value from `unchanged`.
-            return always + [
-                replace(
-                    w,
-                    value=select(holds, w.value, 0 if w.adds else elements.at(unchanged, w.index)),
-                )
-                for w in _writes(elements, table, changed)[len(always) :]
-            ]
-    positions = elements.positions(elements.shape(tensor))
-    return [Write(table, at, elements.at(tensor, at)) for at in positions]
+            return tensor.owner.inputs
+    return None
 
 
 def _earlier_versions(tensor: Variable) -> list[Variable]:
     if tensor.owner and isinstance(tensor.owner.op, IncSubtensor):
         return [tensor, *_earlier_versions(tensor.owner.inputs[0])]
+    if (switch := _guarded_change(tensor)) is not None:
+        return [tensor, *_earlier_versions(switch[2])]
     return [tensor]
 
 

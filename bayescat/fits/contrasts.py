@@ -51,9 +51,9 @@ def contrasts(
 ) -> Contrasts:
     """See `Fit.contrast`."""
     _check_scale(scale)
-    name = free_source(hierarchy, parameter.partition("[")[0])
+    name = free_source(hierarchy, parameter)
     regression, by, at = hierarchy.regressions[name], as_list(by), dict(at or {})
-    if "[" in parameter and parameter not in regression.components:
+    if "[" in parameter and parameter not in (name, *regression.components):
         raise unknown_name(f"{name} has no share", parameter, regression.components)
     if len(by) not in (1, 2):
         raise InputError(f"by={by} must name one column of the formula, or two.")
@@ -156,9 +156,8 @@ def _check_scale(scale: str) -> None:
 
 def _component(hierarchy: Hierarchy, parameter: str) -> tuple[Regression, int]:
     """The regression behind a parameter or one of its shares, and the position of its value."""
-    name, bracket, level = parameter.partition("[")
-    regression = hierarchy.regressions[free_source(hierarchy, name)]
-    if (label := regression.name + bracket + level) not in regression.components:
+    regression = hierarchy.regressions[free_source(hierarchy, parameter)]
+    if (label := parameter if "[" in parameter else regression.name) not in regression.components:
         raise unknown_name("There is no single value", parameter, regression.components)
     return regression, regression.components.index(label)
 

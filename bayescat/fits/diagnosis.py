@@ -162,7 +162,7 @@ def _trade_offs(fit: Fit) -> Iterator[Finding]:
 
 
 def _at_chance(fit: Fit) -> Iterator[Finding]:
-    timeline, chance = fit.data.timeline, 1 / len(fit.data.actions)
+    timeline, chance = fit.data.timeline, 1 / fit.data.offered.sum(axis=1)
 
     def by_subject(values: np.ndarray) -> np.ndarray:
         return np.bincount(timeline.subject, values * timeline.scored, len(fit.data.subjects))
@@ -170,9 +170,10 @@ def _at_chance(fit: Fit) -> Iterator[Finding]:
     if (is_known := timeline.correct_action >= 0).any():
         n_trials = by_subject(is_known)
         n_correct = by_subject(is_known & (timeline.action == timeline.correct_action))
-        is_guessing = stats.binom.sf(n_correct - 1, n_trials, chance) > 0.05
+        mean_chance = by_subject(is_known * chance) / np.maximum(n_trials, 1)
+        is_guessing = stats.binom.sf(n_correct - 1, n_trials, mean_chance) > 0.05
         how = "Accuracy is not above chance"
-    elif fit.model.is_runnable:
+    elif fit.model.is_runnable and "choice" in fit.scorer.parts:
         scores = [fit.scorer.log_likelihood(values, ["choice"]) for values in fit.thinned(20)]
         n_trials = by_subject(np.ones(len(timeline)))
         is_guessing = by_subject(np.nan_to_num(np.mean(scores, axis=0) - np.log(chance))) < 1

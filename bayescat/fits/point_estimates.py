@@ -17,8 +17,8 @@ from bayescat.data.labels import label_text, listed
 from bayescat.display import shown_whole
 from bayescat.errors import ConvergenceWarning, InputError, unknown_name
 from bayescat.hierarchy import Hierarchy, Regression
+from bayescat.hierarchy.likelihood import Likelihood
 from bayescat.modelling import Model, Prior
-from bayescat.modelling.scoring import Scorer
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -53,14 +53,13 @@ def fit_subjects(
         False where an estimate has run away, so that a far larger one fits as well: the
         log-likelihood then holds, but the estimates mean nothing.
     """
-    hierarchy = Hierarchy(model, data)
+    likelihood = Likelihood(model, data)
+    hierarchy, scorer, own = likelihood.hierarchy, likelihood.scorer, likelihood.coefficients
     model.check_estimable(data)
     if method not in ("mle", "map"):
         raise unknown_name("There is no method", method, ["mle", "map"])
     if starts < 1 or not model.free:
         raise InputError("fit_subjects needs at least one start, and a parameter that is free.")
-    scorer = Scorer(model, data, hierarchy.slots)
-    own = np.flatnonzero(np.concatenate([r.is_within for r in hierarchy.regressions.values()]))
     priors = [hierarchy.coefficient_priors[k] for k in own]
     spanning = 0.02 + 0.96 * qmc.LatinHypercube(len(own), rng=seed).random(starts)
     points = np.transpose([p.distribution.ppf(q) for p, q in zip(priors, spanning.T, strict=True)])
@@ -73,7 +72,7 @@ def fit_subjects(
     rows, unbounded = [], _unbounded(hierarchy, own)
     undetermined: dict[str, list[str]] = {}
     for subject in range(len(data.subjects)):
-        share = scorer.of_subjects(subject, subject + 1)
+        share = scorer.of_subjects(subject, subject + 1, scorer.parts)
         design = hierarchy.matrix[share.slots][:, own].toarray()
 
         def loss(x: np.ndarray, share: Any = share, design: Any = design) -> tuple[float, Any]:
@@ -81,7 +80,7 @@ def fit_subjects(
             cost, slope = penalty(x)
             return cost - scores.sum(), slope - slopes @ design
 
-        n_trials = int(scorer.scored(scorer.parts)[share.trials].sum())
+        n_trials = int(share.is_scored.sum())
         best = _search(loss, points, bounds) if n_trials else None
         coefficients[subject, own] = np.nan if best is None else best
         runaways = [] if best is None or is_map else [*_runaways(loss, best, bounds, unbounded)]

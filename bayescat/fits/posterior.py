@@ -5,10 +5,10 @@ import pandas as pd
 import xarray as xr
 
 from bayescat.hierarchy import Draws, Hierarchy
-from bayescat.modelling.scoring import feature_levels
 
 _TAKEN = {"chain", "draw", "subject", "effect", "coefficient", "spread", "correlation", "pair"}
-_TAKEN |= {"subject_effect", "z", "action"}
+_TAKEN |= {"subject_effect", "z", "action", "feature", "option"}
+_DIMENSIONS = {"level": "feature_level", "feature": "feature", "action": "option"}
 
 
 def subject_variable(parameter: str) -> str:
@@ -44,10 +44,11 @@ def to_posterior(hierarchy: Hierarchy, draws: Draws, n_chains: int) -> xr.Datase
     for name in hierarchy.regressions:
         group = natural_values(hierarchy, draws, name, pd.DataFrame(index=[0]))[:, 0]
         own = natural_values(hierarchy, draws, name, subject_table(hierarchy, name, everyone=True))
-        levels = ["feature_level"] * hierarchy.model.parameters[name].is_by_level
+        parameter = hierarchy.model.declared(name)
+        levels = [_DIMENSIONS[parameter.by]] if parameter.by else []
         variables[f"{name}_group"] = levels, group if levels else group[..., 0]
         variables[subject_variable(name)] = ["subject", *levels], own if levels else own[..., 0]
-        coords |= dict.fromkeys(levels, feature_levels(hierarchy.data))
+        coords |= dict.fromkeys(levels, parameter.labels(hierarchy.data))
     variables["coefficient"] = ["coefficient_name"], draws.coefficient
     coords["coefficient_name"] = hierarchy.coefficients
     if hierarchy.effects:
@@ -60,7 +61,10 @@ def to_posterior(hierarchy: Hierarchy, draws: Draws, n_chains: int) -> xr.Datase
         coords["pair"] = [" with ".join(pair) for pair in effect_pairs(hierarchy)]
     return xr.Dataset(
         {
-            name: (["chain", "draw", *dims], values.reshape(n_chains, -1, *values.shape[1:]))
+            name: (
+                ["chain", "draw", *dims],
+                values.reshape(n_chains, len(draws) // n_chains, *values.shape[1:]),
+            )
             for name, (dims, values) in variables.items()
         },
         coords | {"chain": np.arange(n_chains), "draw": np.arange(len(draws) // n_chains)},

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayescat.data import Trials
 from bayescat.data.labels import By, counted
 from bayescat.display import shown_whole
 from bayescat.errors import InputError, check_whole
 from bayescat.fits import summaries
 from bayescat.fits.contrasts import contrasts, difference
 from bayescat.fits.diagnosis import Diagnosis, diagnose
+from bayescat.fits.new_trials import log_predictive_density
 from bayescat.fits.posterior import effect_pairs, to_posterior
 from bayescat.fits.sensitivity import estimates, sensitivity_table
 from bayescat.fits.settings import Settings
@@ -197,12 +199,25 @@ class Fit:
         """Each trial's values, prediction error and so on, averaged over `n_draws` draws."""
         return self.scorer.mean_latents(self.thinned(n_draws))
 
+    def score(self, data: Trials, part: str | None = None) -> pd.Series:
+        """Each scored trial's log predictive density, for other trials of the fit's own subjects.
+
+        Models learn from every trial of `data`. To score a test phase, pass the training phase
+        with it, and read the test's rows of the result.
+
+        Returns
+        -------
+        Series
+            On the index of `data`, NaN where a trial is not scored.
+        """
+        return log_predictive_density(self.hierarchy, self.draws, data, part)
+
     def predict(self, mode: str = "free", **options: Any) -> Prediction:
         """Data that the posterior predicts for this study's design.
 
         With ``"free"`` the model acts and learns by itself, and with ``"one_step"`` it predicts
-        each choice from the subject's real history. `options` are ``n_draws``, ``seed`` and
-        ``reward_rule``.
+        each choice from the subject's real history. `options` are ``n_draws``, ``seed``,
+        ``reward_rule`` and ``stop``.
         """
         from bayescat.simulation import predict
 
@@ -239,9 +254,9 @@ class Fit:
     def pointwise(self, parts: Sequence[str], subjects: slice = slice(None)) -> np.ndarray:
         """Log-likelihoods as (draw, scored trial), for a run of subjects, in time order."""
         first, stop, _ = subjects.indices(len(self.data.subjects))
-        share = self.scorer.of_subjects(first, stop)
+        share = self.scorer.of_subjects(first, stop, parts)
         values = self.hierarchy.subject_values(self.draws, first, stop, share.slots)
-        return share.scores(values, parts)
+        return share.scores(values)
 
     def _heading(self) -> str:
         state = "converged" if self.converged else "NOT converged: see .diagnose()"

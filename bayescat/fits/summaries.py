@@ -15,8 +15,14 @@ from bayescat.hierarchy.predictors import Factor, predictor_table
 
 
 def free_source(hierarchy: Hierarchy, parameter: str) -> str:
-    """The free parameter that gives `parameter` its value."""
+    """The free parameter that gives `parameter`, or an element of it, its value."""
     model = hierarchy.model
+    for name, regression in hierarchy.regressions.items():
+        if parameter in (name, *regression.components):
+            return name
+    parameter = parameter.partition("[")[0]
+    if levels := [name for name in model.free if name.startswith(f"{parameter}[")]:
+        raise InputError(f"{parameter} was estimated in several levels. Name one of {levels}.")
     if parameter not in model.parameters:
         raise unknown_name(f"{model.name} has no parameter", parameter, model.free)
     if (source := model.source(parameter)) not in model.free:
@@ -75,6 +81,9 @@ def _stacked(
         for k, component in enumerate(hierarchy.regressions[name].components):
             labels = table.assign(parameter=component).set_index(index).index
             parts.append(summarize(values[:, :, k], n_chains, labels))
+    if not parts:  # nothing is free
+        no_labels = pd.DataFrame(columns=index).set_index(index).index
+        return summarize(np.empty((len(draws), 0)), n_chains, no_labels)
     return pd.concat(parts)
 
 

@@ -1,6 +1,6 @@
 """All of a model's regressions as one sparse map from the unknowns to its link-scale values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from bayescat.data.labels import encode
 from bayescat.hierarchy.regression import Regression
 from bayescat.modelling import Model, Prior
 from bayescat.modelling.model import check_pair, fixed_for
-from bayescat.modelling.scoring import Slots
+from bayescat.modelling.settings import Slots
 
 CORRELATION_SHAPE = 2.0  # of the LKJ prior
 
@@ -82,14 +82,22 @@ class Hierarchy:
             self._add_cells(regression)
         self._assign_spreads(fitted)
 
+    def applied_to(self, data: Trials) -> Hierarchy:
+        """The same unknowns over other trials, whose predictors and features are coded alike."""
+        known, features = self.data.features, data.features
+        if known and features and known.names == features.names and features is not known:
+            data = replace(data, features=features.scaled_like(known))
+        return Hierarchy(self.model, data, self)
+
     def _add_cells(self, regression: Regression) -> None:
         name, width = regression.name, len(regression.components)
         table = regression.table(self.data).iloc[self.data.timeline.nearest_row]
         cell = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
         self.cells[name] = table.iloc[np.unique(cell, return_index=True)[1]]
         by_trial = self.n_values + cell[:, None] * width + np.arange(width)
-        is_by_level = self.model.parameters[name].is_by_level
-        self.slots[name] = Slots(by_trial if is_by_level else by_trial[:, 0], regression.link)
+        self.slots[name] = Slots(
+            by_trial if regression.is_vector else by_trial[:, 0], regression.link
+        )
         self.values_of[name] = slice(self.n_values, self.n_values + len(self.cells[name]) * width)
         self.n_values = self.values_of[name].stop
 
@@ -187,7 +195,8 @@ class Hierarchy:
         """The log-density of each draw's group level, up to a constant."""
         priors = [*self.coefficient_priors, *self.spread_priors]
         columns = np.hstack([draws.coefficient, draws.spread]).T
-        total = sum(p.distribution.logpdf(x) for p, x in zip(priors, columns, strict=True))
+        total = np.zeros(len(draws))
+        total += sum(p.distribution.logpdf(x) for p, x in zip(priors, columns, strict=True))
         if draws.correlation is not None:
             total += (CORRELATION_SHAPE - 1) * np.linalg.slogdet(draws.correlation)[1]
         return np.asarray(total)

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.linalg import helmert
 
 from bayescat.data import Trials
+from bayescat.data.episodes import block_codes
 from bayescat.data.labels import distinct, encode, label_text, listed
-from bayescat.data.timeline import block_codes
 from bayescat.errors import InputError, unknown_name
 
 _MOST_CODES = 8  # whole numbers with more distinct values than this are taken for a quantity

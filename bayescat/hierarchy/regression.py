@@ -1,6 +1,7 @@
 """One free parameter's regression on the link scale."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,13 @@ from bayescat.hierarchy.refusals import refuse_doubtful_values, refuse_large_ter
 from bayescat.hierarchy.terms import Term, coded_by_level
 from bayescat.modelling import Model
 from bayescat.modelling.formulas import Columns, parse
-from bayescat.modelling.scoring import feature_levels
+from bayescat.modelling.settings import rows_where_free
 
 
 class Regression:
     """``link(value) = group_matrix @ coefficients + subject_matrix @ subject_effects``.
 
-    Shares have a link value for each feature level, built from contrasts between the levels, so
+    A vector has a link value for each element, and shares build theirs from contrasts, so
     both matrices have the shape (row, component, column). With `by_level`, subjects have an effect
     in each level of a factor that has three or more, in the place of an intercept and contrasts.
 
@@ -39,7 +40,10 @@ class Regression:
         self.name, self.setting, self.link = name, model.free[name], model.link(name)
         formula, spread = parse(self.setting.formula), parse(self.setting.sd)
         table = predictor_table(data, [*formula.kinds, *spread.kinds])
-        table = table[table["subject"].isin(data.included)]
+        self._applies = partial(rows_where_free, model, name)
+        table = table[table["subject"].isin(data.included) & self._applies(data)]
+        if table.empty:
+            raise InputError(f"{name} is free in a level that {data.source} does not have. Fix it.")
         self.predictors = {c: describe(table, c, kind) for c, kind in formula.kinds.items()}
         groups = [describe(table, column, "factor") for column in spread.kinds]
         self.spread_factors = [factor for factor in groups if isinstance(factor, Factor)]
@@ -63,13 +67,14 @@ class Regression:
         if by_level:
             self._subject = coded_by_level(self._subject)
 
-        self.components, self._basis, contrasts = [name], np.ones((1, 1)), [name]
-        if model.parameters[name].is_by_level:
-            levels = feature_levels(data)
-            self.components = [f"{name}[{level}]" for level in levels]
+        parameter = model.declared(name)
+        self.is_vector, self.components = bool(parameter.by), parameter.components(name, data)
+        self._basis, contrasts = np.eye(len(self.components)), self.components
+        if parameter.is_shares:
+            levels = parameter.labels(data)
             self._basis = -helmert(len(levels)).T
-            contrasts = [f"{name}[{x} vs {', '.join(levels[:k])}]" for k, x in enumerate(levels)][
-                1:
+            contrasts = [
+                f"{name}[{x} vs {', '.join(levels[:k])}]" for k, x in enumerate(levels) if k
             ]
 
         def labels(terms: Sequence[Term]) -> list[str]:
@@ -112,16 +117,19 @@ class Regression:
     def table(self, data: Trials) -> pd.DataFrame:
         """The subject and the `columns` in each row of the trials.
 
-        A subject who is not included counts for nothing, so another's value stands in for any
-        of theirs that is empty or unknown.
+        A subject who is not included counts for nothing, and nor does a row where `by` sets the
+        parameter otherwise, so another value stands in for any there that is empty or unknown.
         """
         table = predictor_table(data, self.columns)
-        if (is_included := table["subject"].isin(data.included)).all():
+        if (counts := table["subject"].isin(data.included) & self._applies(data)).all():
             return table
         for predictor in [*self.predictors.values(), *self.spread_factors]:
             column = table[predictor.name]
-            is_known = predictor.knows(column)
-            table[predictor.name] = column.where(is_included | is_known, column[is_known].iloc[0])
+            known = column.where(predictor.knows(column))
+            stand_in = (
+                known.groupby(table["subject"]).transform("first").fillna(known.dropna().iloc[0])
+            )
+            table[predictor.name] = column.where(counts | known.notna(), stand_in)
         return table
 
     def group_matrix(self, table: pd.DataFrame) -> np.ndarray:

@@ -2,8 +2,18 @@
 
 from bayescat.modelling.links import Link
 from bayescat.modelling.model import Model
-from bayescat.modelling.parameters import Parameter, free, tie
+from bayescat.modelling.parameters import Parameter, by, free, tie
 from bayescat.modelling.policies import mixture_policy, softmax_policy
 from bayescat.modelling.priors import Prior
 
-__all__ = ["Link", "Model", "Parameter", "Prior", "free", "mixture_policy", "softmax_policy", "tie"]
+__all__ = [
+    "Link",
+    "Model",
+    "Parameter",
+    "Prior",
+    "by",
+    "free",
+    "mixture_policy",
+    "softmax_policy",
+    "tie",
+]

@@ -1,8 +1,7 @@
 """The base of every model: an agent that acts, lets time pass, and learns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
 from html import escape
 from inspect import isroutine
 from itertools import takewhile
@@ -16,11 +15,11 @@ from bayescat.data import Trials
 from bayescat.display import shown_whole
 from bayescat.engine import Tensor
 from bayescat.errors import InputError, unknown_name
-from bayescat.modelling.equality import refusing_equality
 from bayescat.modelling.links import Link
-from bayescat.modelling.parameters import Free, Parameter, Setting, Tie, ZeroPoints
+from bayescat.modelling.parameters import ByLevel, Free, Parameter, Setting, Tie, ZeroPoints
 from bayescat.modelling.priors import Prior
-from bayescat.modelling.steps import Observation, TrialSteps
+from bayescat.modelling.steps import Repeats
+from bayescat.modelling.trial import Trial
 from bayescat.registry import built_in_models
 
 type State = SimpleNamespace
@@ -32,45 +31,32 @@ MEAN_PRIOR_SD = 1.5
 _NOT_IN_EQUATIONS = {"__init__", "__annotate_func__", "check", "check_estimable"}
 
 
-@dataclass(frozen=True)
-class Response:
-    """What was done on a step. The action is -1 on a miss, the reward -1 without feedback."""
-
-    action: Tensor
-    reward: Tensor
-
-    @property
-    def chosen(self) -> Tensor:
-        """The action as an index that is valid even on a miss."""
-        return pt.maximum(self.action, 0).astype("int64")
-
-
-class Model[Seen: Observation]:
+class Model[Seen]:
     """An agent, written once in PyTensor, from which its likelihood and simulator both follow.
 
-    A subclass declares `parameters` and writes `initial_state`, `policy` and `update`. In them,
-    `p` has the parameters as attributes, and `state` whatever `initial_state` named.
+    A subclass declares `parameters` and writes `initial_state`, `policy` and `update`; or, for
+    trials with several responses, `initial_state` and `step`. In them, `p` has the parameters as
+    attributes, and `state` whatever `initial_state` named.
 
     Parameters
     ----------
     correlated
         Whether subject effects may be correlated with each other.
     **settings
-        For each parameter, a number to fix it, a formula such as ``"~ group"``, `tie` or `free`;
-        and any of the model's `options`.
+        For each parameter, a number to fix it, a formula such as ``"~ group"``, `tie`, `free` or
+        `by`; and any of the model's `options`.
     """
 
     parameters: ClassVar[dict[str, Parameter]] = {}
     options: ClassVar[dict[str, tuple]] = {}  # the choices for each; the first is the default
     needs_binary_rewards: ClassVar[bool] = False
     equations: ClassVar[str] = ""  # for the methods section of a report
-    steps: ClassVar[type] = TrialSteps  # how trials become steps
     is_runnable: ClassVar[bool] = True
     defined: ClassVar[dict[str, type[Model]]] = {}
     saved_trials: Trials | None = None  # a loaded fit's, which no later check may refuse
 
     def initial_state(self, observation: Seen, p: Values) -> Changes:
-        """The state at the start of every block, by name."""
+        """The state at the start of every episode, by name."""
         raise NotImplementedError(f"{self.name} needs an initial_state method.")
 
     def policy(self, state: State, observation: Seen, p: Values) -> Tensor:
@@ -86,6 +72,15 @@ class Model[Seen: Observation]:
     ) -> Changes:
         """What an action and its reward teach. Skipped on a miss, and without feedback."""
         raise NotImplementedError(f"{self.name} needs an update method.")
+
+    def step(self, state: State, trial: Any, p: Values) -> Changes:
+        """One trial: ask `trial` for each response and outcome, and return what changes."""
+        action = trial.respond("action", self.policy(state, trial, p))
+        return elapse_and_update(self, state, trial, pt.switch(trial.has("action"), action, -1), p)
+
+    def repeats(self, data: Trials) -> Repeats | None:
+        """The response, if any, that is made several times in a trial, with a step for each."""
+        return None
 
     def check_estimable(self, data: Trials) -> None:
         """Raise an `InputError` if the model runs on these trials, but cannot be fitted to them."""
@@ -114,7 +109,7 @@ class Model[Seen: Observation]:
             for name, parameter in self.parameters.items()
         }
         for name in self.parameters:
-            self._check_tie(name)
+            self._check_ties([name])
 
     @property
     def name(self) -> str:
@@ -122,40 +117,55 @@ class Model[Seen: Observation]:
 
     @property
     def free(self) -> dict[str, Free]:
-        """The parameters that a fit estimates."""
-        return {name: s for name, s in self.settings.items() if isinstance(s, Free)}
+        """What a fit estimates: the free parameters, and each free level of a `by` setting."""
+        free: dict[str, Free] = {}
+        for name, setting in self.settings.items():
+            if isinstance(setting, ByLevel):
+                free |= {own: setting.settings[k] for k, own in setting.names(name).items()}
+            elif isinstance(setting, Free):
+                free[name] = setting
+        return free
+
+    def declared(self, name: str) -> Parameter:
+        """The declaration behind a parameter, or behind a name in `free`."""
+        return self.parameters[name.partition("[")[0]]
 
     def source(self, name: str) -> str:
         """The parameter that gives `name` its value: itself, unless it is tied."""
-        chain = [name]
-        while isinstance(setting := self.settings[chain[-1]], Tie):
-            if setting.target not in self.settings:
-                raise unknown_name(f"{self.name} has no parameter", setting.target, self.settings)
-            if setting.target in chain:
-                circle = " -> ".join([*chain, setting.target])
-                raise InputError(f"The ties go in a circle: {circle}. Free or fix one of them.")
-            chain.append(setting.target)
-        return chain[-1]
+        setting = self.settings[name]
+        return self.source(setting.target) if isinstance(setting, Tie) else name
 
-    def _check_tie(self, name: str) -> None:
-        source, parameter = self.source(name), self.parameters[name]
-        if source == name:
-            return
-        setting = self.settings[source]
-        is_open = isinstance(setting, Free | ZeroPoints)
-        low, high = self.link(source).range if is_open else (setting, setting)
-        is_by_level = parameter.is_by_level or self.parameters[source].is_by_level
-        if is_by_level or low < parameter.limits[0] or high > parameter.limits[1]:  # type: ignore[operator]
-            raise InputError(f"{name} cannot be tied to {source}, whose range it does not share.")
+    def _check_ties(self, chain: list[str]) -> None:
+        """Follow each tie from the chain's end, and hold what it reaches to the first's range."""
+        name, source = chain[0], chain[-1]
+        parameter, given = self.parameters[name], self.settings[source]
+        for setting in given.settings.values() if isinstance(given, ByLevel) else [given]:
+            if isinstance(setting, Tie):
+                if setting.target not in self.settings:
+                    raise unknown_name(
+                        f"{self.name} has no parameter", setting.target, self.settings
+                    )
+                if setting.target in chain:
+                    circle = " -> ".join([*chain, setting.target])
+                    raise InputError(f"The ties go in a circle: {circle}. Free or fix one of them.")
+                self._check_ties([*chain, setting.target])
+            elif source != name:
+                ends = getattr(setting, "bounds", None) or self.parameters[source].link.range
+                low, high = (setting, setting) if isinstance(setting, float) else ends
+                is_vector = parameter.by or self.parameters[source].by
+                if is_vector or low < parameter.limits[0] or high > parameter.limits[1]:
+                    raise InputError(
+                        f"{name} cannot be tied to {source}, whose range it does not share."
+                    )
 
     def link(self, name: str) -> Link:
         """A parameter's link, with any bounds that the user set."""
-        bounds = getattr(self.settings[name], "bounds", None)
-        return Link.between(*bounds) if bounds else self.parameters[name].link
+        bounds = getattr(self.free.get(name), "bounds", None)
+        return Link.between(*bounds) if bounds else self.declared(name).link
 
     def prior(self, name: str) -> Prior:
         """The prior of a free parameter's group mean, on the link scale."""
-        declared = self.parameters[name]
+        declared = self.declared(name)
         centre = declared.centre if self.link(name).kind == declared.link.kind else 0.0
         return self.free[name].prior or Prior("Normal", centre, MEAN_PRIOR_SD)
 
@@ -164,42 +174,11 @@ class Model[Seen: Observation]:
         if self.needs_binary_rewards:
             data.require_binary_rewards(self.name)
 
-    def step(
-        self,
-        state: Changes,
-        observation: Seen,
-        p: Values,
-        respond: Callable[[Tensor], Response],
-    ) -> tuple[Changes, Tensor, Response]:
-        """One step: the next state, the log-probabilities, and the response made to them."""
-        with refusing_equality(self.name):
-            log_probabilities = pt.as_tensor(self.policy(SimpleNamespace(**state), observation, p))
-        if log_probabilities.type.shape not in [(observation.n_options,), (None,)]:
-            raise InputError(f"{self.name}.policy must return one log-probability for each action.")
-        response = respond(log_probabilities)
-        action, has_feedback = response.action, response.reward >= 0
-
-        with refusing_equality(self.name):
-            passing = self.elapse(SimpleNamespace(**state), observation, action, p)
-        state = state | self._checked(passing, state)
-        with refusing_equality(self.name), observation.recording_only_if(has_feedback):
-            # The update is worked out even where it is discarded, so it needs a valid reward.
-            reward = pt.maximum(response.reward, 0)
-            taught = self.update(SimpleNamespace(**state), observation, response.chosen, reward, p)
-        for name, changed in self._checked(taught, state).items():
-            state[name] = pt.switch(has_feedback, changed, state[name])
-        return state, log_probabilities, response
-
-    def _checked(self, changes: Changes, state: Changes) -> Changes:
-        for name in changes.keys() - state.keys():
-            raise unknown_name(f"The initial state of {self.name} has no", name, state)
-        return {name: pt.as_tensor(value).astype(float) for name, value in changes.items()}
-
     @shown_whole
     def table(self) -> pd.DataFrame:
         """Each parameter's setting, link and priors."""
         rows = {}
-        for name, setting in self.settings.items():
+        for name, setting in self._settings_by_level().items():
             if isinstance(setting, Free):
                 spread = "pooled" if setting.pooled else str(setting.sd_prior)
                 spread += "" if setting.sd == "~ 1" else f" {setting.sd}"
@@ -218,6 +197,16 @@ class Model[Seen: Observation]:
             "parameter"
         )
 
+    def _settings_by_level(self) -> dict[str, Setting]:
+        flat: dict[str, Setting] = {}
+        for name, setting in self.settings.items():
+            if not isinstance(setting, ByLevel):
+                flat[name] = setting
+                continue
+            for level, each in setting.settings.items():
+                flat[setting.names(name).get(level, f"{name}[{setting.column}={level}]")] = each
+        return flat
+
     def _heading(self) -> str:
         options = "".join(f", {option}={getattr(self, option)!r}" for option in self.options)
         effects = "correlated" if self.correlated else "independent"
@@ -230,10 +219,29 @@ class Model[Seen: Observation]:
         return f"<p>{escape(self._heading())}</p>{self.table().to_html()}"
 
 
-def initial_state(model: Model, observation: Observation, p: Values) -> Changes:
-    """The model's initial state, traced under the same guard as its step."""
-    with refusing_equality(model.name):
-        return model.initial_state(observation, p)
+def elapse_and_update(
+    model: Model, state: State, trial: Trial, action: Tensor, p: Values
+) -> Changes:
+    """The changes from `Model.elapse` and then, where there is feedback, from `Model.update`."""
+    now = vars(state)
+    changes = checked_changes(model, model.elapse(state, trial, action, p), now)
+    now, has_feedback = now | changes, trial.has("reward")
+    with trial.recording_only_if(has_feedback):
+        # The update is worked out even where it is discarded, so it needs a valid action.
+        chosen, reward = pt.maximum(action, 0).astype("int64"), trial.outcome("reward")
+        taught = model.update(SimpleNamespace(**now), trial, chosen, reward, p)
+    for name, changed in checked_changes(model, taught, now).items():
+        changes[name] = pt.switch(has_feedback, changed, now[name])
+    return changes
+
+
+def checked_changes(model: Model, changes: Changes, state: Changes) -> Changes:
+    """The changes as tensors of floats. Raises if one names no part of the state."""
+    if not isinstance(changes, Mapping):
+        raise InputError(f"{model.name} must return its changes as a dict, such as {{'Q': Q}}.")
+    for name in changes.keys() - state.keys():
+        raise unknown_name(f"The initial state of {model.name} has no", name, state)
+    return {name: pt.as_tensor(value).astype(float) for name, value in changes.items()}
 
 
 def fixed_for(model: Model, data: Trials) -> Model:

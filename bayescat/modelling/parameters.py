@@ -6,7 +6,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from bayescat.data import Trials
+from bayescat.data.labels import label_text
 from bayescat.errors import InputError
 from bayescat.modelling.formulas import parse
 from bayescat.modelling.links import Link
@@ -43,7 +46,40 @@ class ZeroPoints:
         return "the value of 0 points"
 
 
-type Setting = Free | Tie | ZeroPoints | float | dict[str, float]
+@dataclass(frozen=True)
+class ByLevel:
+    """A setting for each level of a column. `by` makes one."""
+
+    column: str
+    settings: dict[str, Any]
+
+    def names(self, parameter: str) -> dict[str, str]:
+        """For each free level, the name of what is estimated there."""
+        levels = [level for level, setting in self.settings.items() if isinstance(setting, Free)]
+        own = f"{parameter}[{self.column}={{}}]".format if len(levels) > 1 else lambda _: parameter
+        return {level: own(level) for level in levels}
+
+
+type Setting = Free | Tie | ZeroPoints | ByLevel | float | dict[str, float]
+
+
+def by(column: str, settings: Mapping[Any, Any]) -> ByLevel:
+    """Give a parameter a setting for each level of a column: free here, fixed or tied there.
+
+    If one level is free, the estimate keeps the parameter's name. Several are estimated apart, as
+    ``wm_weight[phase=test]`` and so on.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> model = bc.SetSizeRLWM(wm_weight=bc.by("phase", {"learning": "~ group", "test": 0}))
+    """
+    if not isinstance(column, str) or not isinstance(settings, Mapping) or not settings:
+        raise InputError("by takes a column and a dict, as in by('phase', {'a': '~ 1', 'b': 0}).")
+    if any(isinstance(setting, ByLevel) for setting in settings.values()):
+        raise InputError("by cannot hold another by. Make one column of the two.")
+    levels = [label_text(pd.Series([level])).iloc[0] for level in settings]
+    return ByLevel(column, dict(zip(levels, settings.values(), strict=True)))
 
 
 def tie(parameter: str) -> Tie:
@@ -127,12 +163,16 @@ class Parameter:
         What it is unless the user says otherwise: free, a number, or a `tie`.
     limits
         The values at which the model makes sense, where wider than the link's range.
+    by
+        Makes it a vector, with an element for each ``"feature"``, ``"action"`` or feature
+        ``"level"``. With the link ``"softmax"`` the elements are shares, by level unless told.
     """
 
     link: Link
     centre: float
     default: Any
     limits: tuple[float, float]
+    by: str | None
 
     def __init__(
         self,
@@ -140,13 +180,42 @@ class Parameter:
         centre: float = 0.0,
         default: Any = "~ 1",
         limits: tuple[float, float] | None = None,
+        by: str | None = None,
     ) -> None:
         link = Link(link) if isinstance(link, str) else link
+        if by not in (None, "feature", "action", "level"):
+            raise InputError(f"by={by!r} must be 'feature', 'action' or 'level'.")
         vars(self).update(link=link, centre=centre, default=default, limits=limits or link.range)
+        vars(self)["by"] = by or ("level" if self.is_shares else None)
 
     @property
-    def is_by_level(self) -> bool:
+    def is_shares(self) -> bool:
         return self.link.kind == "softmax"
+
+    def labels(self, data: Trials) -> list[str]:
+        """Those of its elements in these trials, if it is a vector."""
+        if self.by == "action":
+            return label_text(pd.Series(data.actions)).tolist()
+        if self.by == "feature" and data.features is None:
+            raise InputError("This model needs features. Pass features=... to read_trials.")
+        if not self.by or data.features is None:
+            return []
+        return list(data.features.levels if self.by == "level" else data.features.all_names)
+
+    def components(self, name: str, data: Trials) -> list[str]:
+        """Its name or, for a vector, names such as ``attention[size]``."""
+        return [f"{name}[{label}]" for label in self.labels(data)] if self.by else [name]
+
+    def in_order(self, name: str, given: Any, data: Trials) -> list:
+        """A vector's elements, from a dict by label or from one value for all."""
+        labels = self.labels(data)
+        if not isinstance(given, Mapping):
+            return [given] * len(labels)
+        given = {str(label): value for label, value in given.items()}
+        if set(given) != set(labels):
+            owners = "the trials have" if self.by == "action" else "the features have"
+            raise InputError(f"{name} names the {self.by}s {list(given)}, but {owners} {labels}.")
+        return [given[label] for label in labels]
 
     def check(self, name: str, values: Any) -> None:
         """Raise unless all of `values` are within the limits."""
@@ -156,11 +225,16 @@ class Parameter:
             raise InputError(
                 f"{name} is {values[is_wrong][0]:g}, but must be a number from {low:g} to {high:g}."
             )
-        if self.is_by_level and not np.allclose(values.sum(axis=-1), 1, rtol=0, atol=1e-6):
-            raise InputError(f"{name} must sum to 1 over the feature levels.")
+        if self.is_shares and not np.allclose(values.sum(axis=-1), 1, rtol=0, atol=1e-6):
+            raise InputError(
+                f"{name} must sum to 1 over the {'feature ' * (self.by == 'level')}{self.by}s."
+            )
 
     def read(self, name: str, given: Any) -> Setting:
         """Check what a user gave for this parameter, and bring it to a form of `Setting`."""
+        if isinstance(given, ByLevel):
+            settings = {level: self.read(name, each) for level, each in given.settings.items()}
+            return ByLevel(given.column, settings)
         if isinstance(given, str):
             given = free(given)
         if isinstance(given, Free):
@@ -174,20 +248,20 @@ class Parameter:
             low, high = given.bounds or self.limits
             if low < self.limits[0] or high > self.limits[1]:
                 raise InputError(f"The bounds of {name} must lie within {self.limits}.")
-            if self.is_by_level and (
+            if self.is_shares and (
                 given.bounds or (given.prior and given.prior.distribution.median())
             ):
                 raise InputError(
                     f"{name} treats levels alike: no bounds, and a prior centred on 0."
                 )
-        elif isinstance(given, Mapping) and self.is_by_level:
+        elif isinstance(given, Mapping) and self.by:
             self.check(name, list(given.values()))
             return {str(level): float(share) for level, share in given.items()}
-        elif isinstance(given, Real) and not isinstance(given, bool) and not self.is_by_level:
+        elif isinstance(given, Real) and not isinstance(given, bool) and not self.is_shares:
             self.check(name, given)
             return float(given)
         elif not isinstance(given, Tie | ZeroPoints):
-            fixed = "a dict of shares by level" if self.is_by_level else "a number"
+            fixed = f"a dict of shares by {self.by}" if self.is_shares else "a number"
             raise InputError(
                 f"{name}={given!r} is not understood. Give {fixed}, a formula such as '~ group', "
                 "bc.tie(...) or bc.free(...)."

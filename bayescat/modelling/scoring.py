@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,83 +10,59 @@ import pytensor.tensor as pt
 
 from bayescat.data import Trials
 from bayescat.engine import Program, StepData, Tensor
-from bayescat.errors import InputError, unknown_name
-from bayescat.modelling.links import Link
-from bayescat.modelling.model import (
-    Changes,
-    Model,
-    Response,
-    Values,
-    check_pair,
-    fixed_for,
-    initial_state,
-)
-from bayescat.modelling.parameters import Tie
+from bayescat.errors import unknown_name
+from bayescat.modelling.model import Changes, Model, check_pair
 from bayescat.modelling.policies import SUM_TOLERANCE, not_a_policy
-
-
-@dataclass(frozen=True)
-class Slots:
-    """Where a parameter's value on each trial stands in a flat vector of values.
-
-    With a `link`, the vector holds link-scale values.
-    """
-
-    by_trial: np.ndarray  # (trial,), or (trial, level)
-    link: Link | None = None
-
-    def natural(self, values: np.ndarray) -> np.ndarray:
-        """The parameter's natural value on each trial."""
-        return self.link.to_natural(values[self.by_trial]) if self.link else values[self.by_trial]
-
-
-def feature_levels(data: Trials) -> list[str]:
-    return list(data.features.levels) if data.features else []
-
-
-def shares_by_level(name: str, shares: Mapping[str, object], data: Trials) -> list:
-    levels = feature_levels(data)
-    if set(shares) != set(levels):
-        raise InputError(f"{name} names the levels {list(shares)}, but the features have {levels}.")
-    return [shares[level] for level in levels]
-
-
-def complete(model: Model, data: Trials, given: Mapping[str, Tensor]) -> Values:
-    """All of a model's parameters: those given, and those that are fixed or tied."""
-    settings = fixed_for(model, data).settings
-
-    def value(name: str) -> Tensor:
-        setting = settings[name]
-        if name in given:
-            return given[name]
-        if isinstance(setting, Tie):
-            return value(setting.target)
-        fixed = shares_by_level(name, setting, data) if isinstance(setting, dict) else setting
-        return pt.constant(fixed, dtype="float64")
-
-    return SimpleNamespace(**{name: value(name) for name in model.parameters})
+from bayescat.modelling.recorded import RecordedTrial
+from bayescat.modelling.settings import Slots, complete
+from bayescat.modelling.stepping import advance, initial_state
+from bayescat.modelling.trial import part_name
 
 
 class Scorer:
-    """A model bound to trials. Its methods take the flat vector that `slots` point into."""
+    """A model bound to trials. Its methods take the flat vector that `slots` point into.
+
+    The likelihood has one of its `parts` for each response that the model makes.
+    """
 
     def __init__(self, model: Model, data: Trials, slots: Mapping[str, Slots]) -> None:
         check_pair(model, data)
-        self.model, self.data, self.steps = model, data, model.steps(data)
-        self.p = complete(model, data, {name: self._symbol(s) for name, s in slots.items()})
-        self._slots = slots
+        self.model, self.data, self._slots = model, data, slots
+        self.trial = trial = RecordedTrial(data, model.repeats(data))
+        self.steps = trial.steps
+        self.p = complete(model, trial, {name: self._symbol(s) for name, s in slots.items()})
+        self._initial = initial_state(model, trial, self.p)
+        self._programs: dict[tuple[str, ...], Program] = {}
 
-    @property
-    def parts(self) -> tuple[str, ...]:
-        return tuple(self.steps.scored)
+        # Only running the step tells which responses it makes.
+        state = {name: pt.as_tensor(x).astype(float).type() for name, x in self._initial.items()}
+        advance(model, state, trial, self.p)
+        trial.refuse_gaps(model.name)
+        self._columns = {part_name(column): column for column in trial.responses}
+        self.parts = tuple(self._columns)
+        is_scored = data.timeline.scored
+        for column in trial.responses.keys() & trial.required:
+            is_scored = is_scored & trial.is_recorded(column)
+        self._scored = {k: is_scored & trial.is_recorded(x) for k, x in self._columns.items()}
 
     def scored(self, parts: Sequence[str]) -> np.ndarray:
         """Whether each trial of the timeline has any of these parts."""
-        return np.any([self.steps.scored[part] for part in parts], axis=0)
+        return np.any([self._scored[part] for part in parts], axis=0)
 
-    def counted(self, parts: Sequence[str]) -> np.ndarray:
-        """Whether each step adds to these parts."""
-        return np.any([self.steps.counted[part] for part in parts], axis=0)
+    def counted(self, part: str) -> np.ndarray:
+        """Whether each step adds to this part."""
+        return self._scored[part][self.steps.trial] & self.trial.is_free(self._columns[part])
+
+    def log_chance(self, parts: Sequence[str]) -> float:
+        """The log-likelihood of an agent that picks evenly among the options on offer."""
+        total = 0.0
+        for part in parts:
+            column, trials = self._columns[part], self.steps.trial[self.counted(part)]
+            n_options = np.full(len(trials), len(self.trial.responses[column].labels))
+            total -= np.log(
+                self.data.offered[trials].sum(1) if column == "action" else n_options
+            ).sum()
+        return total
 
     def choose_parts(self, part: str | Sequence[str] | None) -> tuple[str, ...]:
         parts = self.parts if part is None else (part,) if isinstance(part, str) else tuple(part)
@@ -95,25 +70,35 @@ class Scorer:
             raise unknown_name(f"{self.model.name} does not score", name, self.parts)
         return parts
 
-    @cached_property
+    @property
     def program(self) -> Program:
         """Each step's log-likelihood, or 0 where it does not count."""
         return self.program_of(self.parts)
 
     def program_of(self, parts: Sequence[str]) -> Program:
-        """The same for some parts alone, so that its gradient is theirs."""
-        if all(slots.link for slots in self._slots.values()):
+        """The same for some parts alone. All share one kernel."""
+        if (parts := tuple(parts)) in self._programs:
+            return self._programs[parts]
+        if not self._programs and all(slots.link for slots in self._slots.values()):
             self.check_policy(self._typical_values())
-        is_counted = self.steps.sequences.column(self.counted(parts))
-        return self.trace(lambda log_p, chosen: [pt.switch(is_counted, log_p[chosen], 0)])
+
+        def total(trial: RecordedTrial) -> list[Tensor]:
+            terms = []
+            for part, response in zip(self.parts, trial.responses.values(), strict=True):
+                is_counted = trial.sequences.column(self.counted(part) & (part in parts))
+                terms.append(pt.switch(is_counted, response.log_probabilities[response.chosen], 0))
+            return [pt.add(*terms) if len(terms) > 1 else terms[0]]
+
+        return self._programs.setdefault(parts, self.trace(total))
 
     def check_policy(self, values: np.ndarray) -> None:
-        """Raise unless the probabilities of each scored step's options sum to 1."""
-        if self.model.policy.__module__.startswith("bayescat."):
+        """Raise unless the probabilities of each scored response's options sum to 1."""
+        if all(x.__module__.startswith("bayescat.") for x in (self.model.policy, self.model.step)):
             return  # the tests hold these, which spares compiling a second kernel
-        (totals,) = self.trace(lambda log_p, _: [pt.exp(log_p).sum()]).run(values)
-        if len(wrong := totals[self.counted(self.parts) & (abs(totals - 1) > SUM_TOLERANCE)]):
-            raise not_a_policy(self.model.name, f"do not sum to 1, but to {wrong[0]:.6g}")
+        sums = self.trace(lambda trial: [pt.exp(x.policy).sum() for x in trial.responses.values()])
+        for part, totals in zip(self.parts, sums.run(values), strict=True):
+            if len(wrong := totals[self.counted(part) & (abs(totals - 1) > SUM_TOLERANCE)]):
+                raise not_a_policy(self.model.name, f"do not sum to 1, but to {wrong[0]:.8g}")
 
     def _typical_values(self) -> np.ndarray:
         """Link-scale values around the priors' centres, different in every slot."""
@@ -125,10 +110,17 @@ class Scorer:
 
     def log_likelihood(self, values: np.ndarray, parts: Sequence[str]) -> np.ndarray:
         """For each trial of the timeline; NaN where it is not scored."""
-        (scores,) = self.program.run(values)
-        scores = np.where(self.counted(parts), scores, 0)
+        (scores,) = self.program_of(parts).run(values)
         by_trial = np.bincount(self.steps.trial, scores, len(self.data.timeline))
         return np.where(self.scored(parts), by_trial, np.nan)
+
+    def by_subject(self, by_step: np.ndarray) -> np.ndarray:
+        """The sum of a program's output over each subject's steps."""
+        return np.bincount(self._subject_of_step, by_step, len(self.data.subjects))
+
+    @cached_property
+    def _subject_of_step(self) -> np.ndarray:
+        return self.data.timeline.subject[self.steps.trial]
 
     def latents(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """For each trial of the timeline, each variable's first value in the trial, or NaN."""
@@ -152,18 +144,20 @@ class Scorer:
         columns = {name: self.on_input_rows(mean).to_numpy() for name, mean in totals.items()}
         return pd.DataFrame(columns, self.data.frame.index)
 
-    def of_subjects(self, first: int, stop: int) -> Share:
-        """The work of scoring the subjects from `first` up to `stop`."""
+    def of_subjects(self, first: int, stop: int, parts: Sequence[str]) -> Share:
+        """The work of scoring these parts for the subjects from `first` up to `stop`."""
         timeline = self.data.timeline
-        blocks = np.searchsorted(timeline.subject[timeline.starts[:-1]], [first, stop])
-        return self.of_blocks(*blocks)
+        first, stop = np.searchsorted(timeline.subject[timeline.starts[:-1]], [first, stop])
+        return self.of_episodes(first, stop, parts)
 
-    def of_blocks(self, first: int, stop: int) -> Share:
-        """The same for a run of the timeline's blocks."""
-        blocks = [first, stop]
-        data, slots = self.program.data.between(first, stop).renumbered()
-        trials, steps = self.data.timeline.starts[blocks], self.program.data.starts[blocks]
-        return Share(self, data, slots, slice(*trials), slice(*steps))
+    def of_episodes(self, first: int, stop: int, parts: Sequence[str]) -> Share:
+        """The same for a run of the timeline's episodes."""
+        program, ends = self.program_of(parts), [first, stop]
+        data, slots = program.data.between(first, stop).renumbered()
+        trials = slice(*self.data.timeline.starts[ends])
+        trial = self.steps.trial[slice(*program.data.starts[ends])] - trials.start
+        is_scored = np.any([self._scored[part][trials] for part in parts], axis=0)
+        return Share(program, data, slots, trials, trial, is_scored)
 
     def on_input_rows(self, by_trial: np.ndarray, name: str | None = None) -> pd.Series:
         """Values along the timeline, put back in the input's order and on its index."""
@@ -174,55 +168,43 @@ class Scorer:
 
     @cached_property
     def _latent_program(self) -> tuple[list[str], Program]:
-        observation, is_answered = self.steps.observation, self.steps.sequences.observed >= 0
-
-        def outputs(log_probabilities: Tensor, chosen: Tensor) -> list[Tensor]:
-            observation.record_policy(log_probabilities)
-            for name, by_action in observation.latents_by_action.items():
-                observation.record(name, pt.switch(is_answered, by_action[chosen], np.nan))
-            return list(observation.latents.values())
+        def outputs(trial: RecordedTrial) -> list[Tensor]:
+            trial.record_policies()
+            return list(trial.latents.values())
 
         program = self.trace(outputs)
-        return list(observation.latents), program
+        return list(self.trial.latents), program
 
     def _symbol(self, slots: Slots) -> Tensor:
-        by_step, parameter = slots.by_trial[self.steps.trial], self.steps.sequences.parameter
+        by_step, parameter = slots.by_trial[self.steps.trial], self.trial.sequences.parameter
         symbol = parameter(by_step) if by_step.ndim == 1 else pt.stack([*map(parameter, by_step.T)])
         return slots.link.to_natural(symbol) if slots.link else symbol
 
-    def trace(self, outputs: Callable[[Tensor, Tensor], list[Tensor]]) -> Program:
-        """Scalars made from each step's log-probabilities and the action that was taken."""
-        sequences, observation = self.steps.sequences, self.steps.observation
-        response = Response(sequences.observed, sequences.column(self.steps.reward))
+    def trace(self, outputs: Callable[[RecordedTrial], list[Tensor]]) -> Program:
+        """A program for the scalars that `outputs` makes of the trial, once its step has run."""
 
-        def advance(state: Changes) -> tuple[Changes, list[Tensor]]:
-            state, log_probabilities, _ = self.model.step(
-                state, observation, self.p, lambda _: response
-            )
-            return state, outputs(log_probabilities, response.chosen)
+        def step(state: Changes) -> tuple[Changes, list[Tensor]]:
+            return advance(self.model, state, self.trial, self.p), outputs(self.trial)
 
-        return sequences.trace(initial_state(self.model, observation, self.p), advance)
+        return self.trial.sequences.trace(self._initial, step)
 
 
 @dataclass(frozen=True)
 class Share:
-    """Some subjects' part of a `Scorer`. It reads only the values at `slots`, in that order."""
+    """Some episodes' part of a `Scorer`. It reads only the values at `slots`, in that order."""
 
-    scorer: Scorer
+    program: Program
     data: StepData
     slots: np.ndarray
     trials: slice
-    steps: slice
+    trial_of_step: np.ndarray
+    is_scored: np.ndarray
 
-    def scores(self, draws: np.ndarray, parts: Sequence[str]) -> np.ndarray:
+    def scores(self, draws: np.ndarray) -> np.ndarray:
         """Log-likelihoods as (draw, scored trial), from values as (draw, slot)."""
-        scorer = self.scorer
-        is_scored = scorer.scored(parts)[self.trials]
-        counted = np.flatnonzero(scorer.counted(parts)[self.steps])
-        trial = scorer.steps.trial[self.steps][counted] - self.trials.start
-        column = (np.cumsum(is_scored) - 1)[trial]
-        scores = np.empty((len(draws), int(is_scored.sum())))
-        for row, values in zip(scores, draws if counted.size else [], strict=False):
-            by_step = scorer.program.run(values, self.data)[0]
-            row[:] = np.bincount(column, by_step[counted], len(row))
-        return scores if counted.size else np.zeros_like(scores)
+        # A step that does not count scores 0, so it may be added to any trial.
+        column = np.maximum(np.cumsum(self.is_scored) - 1, 0)[self.trial_of_step]
+        scores = np.empty((len(draws), int(self.is_scored.sum())))
+        for row, values in zip(scores, draws if scores.size else [], strict=False):
+            row[:] = np.bincount(column, self.program.run(values, self.data)[0], len(row))
+        return scores

@@ -1,137 +1,119 @@
-"""What an agent observes, and the usual way in which trials become steps: one each."""
+"""How trials become a model's steps: one each, unless a response is repeated within a trial."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import pytensor.tensor as pt
 
 from bayescat.data import Trials
-from bayescat.engine import Sequences, Tensor
-from bayescat.errors import InputError, unknown_name
-from bayescat.modelling.stimulus import BlockStimuli, OfTrial, Stimulus, represent
 
 
-class Observation:
-    """What an agent knows on a step, before it acts. Only what a model reads is sent to it.
+@dataclass(frozen=True)
+class Events:
+    """The repeated responses of a study, in time order."""
+
+    trial: np.ndarray  # positions in the timeline
+    option: np.ndarray
+
+    def counts(self, n_trials: int, n_options: int) -> np.ndarray:
+        """How often each option was taken, as (trial, option)."""
+        cells = self.trial * n_options + self.option
+        return np.bincount(cells, minlength=n_trials * n_options).reshape(n_trials, n_options)
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """A response that is made again and again before a trial's others, until its last option.
 
     Attributes
     ----------
-    n_actions
-        The number of actions.
-    n_stimuli
-        The most stimuli that any block shows: the length of a table with a row for each.
+    name
+        That of the response, and of its part of the likelihood.
+    labels
+        Its options. The last one stops the repeats, and is not among `events`.
+    events
+        What the trials hold of it; None if they do not record it.
+    is_known
+        For each trial, whether it is recorded. Where it is not, the repeats stop at once.
+    most
+        After this many repeats they are made to stop, and that is not scored.
     """
 
-    def __init__(self, data: Trials, sequences: Sequences, of_trial: OfTrial) -> None:
-        self.n_actions = self.n_options = len(data.actions)
-        self.latents: dict[str, Tensor] = {}
-        self.latents_by_action: dict[str, Tensor] = {}
-        self._data, self._sequences, self._of_trial = data, sequences, of_trial
-        self._condition = pt.constant(True)
-        self._represented: dict[bool, Stimulus] = {}
+    name: str
+    labels: tuple[str, ...]
+    events: Events | None
+    is_known: np.ndarray
+    most: int
 
     @property
-    def n_stimuli(self) -> int:
-        return self._blocks.most
+    def stop(self) -> int:
+        """The position of the option that ends the repeats."""
+        return len(self.labels) - 1
 
-    @cached_property
-    def stimulus(self) -> Tensor:
-        """The stimulus, numbered from 0 within its block."""
-        return self._of_trial(self._blocks.local).astype("int64")
+    def is_forced(self, events: Events) -> np.ndarray:
+        """For each trial, whether its repeats were made to stop."""
+        return np.bincount(events.trial, minlength=len(self.is_known)) >= self.most
 
-    @cached_property
-    def set_size(self) -> Tensor:
-        """The number of stimuli in the block."""
-        return self._of_trial(self._data.timeline.set_size)
+    def observe(self, trial: Any) -> Any:
+        """What the model's methods are given as their observation."""
+        return trial
 
-    @cached_property
-    def exemplars(self) -> Tensor:
-        """The prepared features of all the study's stimuli, as (stimulus, feature)."""
-        if self._data.features is None:
-            raise InputError("This model needs features. Pass features=... to read_trials.")
-        table = np.hstack(list(self._data.features.prepared.values()))
-        return self._sequences.lookup(table, fixed_length=True)
+    def require_events(self) -> Events:
+        """The recorded events. Raises an `InputError` if there are none to score."""
+        raise NotImplementedError
 
-    @cached_property
-    def features(self) -> Tensor:
-        """The prepared features of this stimulus."""
-        return self.exemplars[self._of_trial(self._data.timeline.stimulus).astype("int64")]
-
-    def vector(self, *, by_level: bool = False) -> Stimulus:
-        """The stimulus as a vector, in whichever exact form makes its inner products cheapest."""
-        if by_level not in self._represented:
-            stimulus = represent(
-                self._data, self._blocks, self._sequences, self._of_trial, by_level
-            )
-            self._represented[by_level] = stimulus
-        return self._represented[by_level]
-
-    def column(self, name: str) -> Tensor:
-        """This trial's value in a numeric column of the trial table."""
-        frame = self._data.frame
-        if name not in frame:
-            raise unknown_name(f"{self._data.source} has no column", name, frame.columns)
-        if not pd.api.types.is_numeric_dtype(frame[name]) or frame[name].isna().any():
-            raise InputError(
-                f"The model reads the column {name!r}, which needs a number in every row."
-            )
-        return self._of_trial(frame[name].to_numpy(float)[self._data.timeline.nearest_row])
-
-    def record(self, name: str, value: Tensor, labels: Sequence[str] | None = None) -> Tensor:
-        """Name a latent variable for `Fit.latents`, and return it.
-
-        A vector becomes a column for each of `labels`, which default to the actions.
-        """
-        value = pt.as_tensor(value)
-        shown = pt.switch(self._condition, value, np.nan)
-        if value.ndim == 0:
-            self.latents[name] = shown
-            return value
-        if labels is None:
-            is_by_action = value.type.shape == (self.n_actions,)
-            labels = self._data.actions if is_by_action else range(value.type.shape[0])  # type: ignore[assignment]
-        self.latents |= {f"{name}[{label}]": shown[k] for k, label in enumerate(labels or ())}
-        return value
-
-    def record_chosen(self, name: str, by_action: Tensor) -> None:
-        """Name a latent variable that is the chosen action's element of a vector."""
-        self.latents_by_action[name] = pt.switch(self._condition, by_action, np.nan)
-
-    def record_policy(self, log_probabilities: Tensor) -> None:
-        self.record("probability", pt.exp(log_probabilities), self._data.actions)
-
-    @contextmanager
-    def recording_only_if(self, condition: Tensor) -> Iterator[None]:
-        """Leave the latent variables named inside empty on steps where `condition` fails."""
-        before, self._condition = self._condition, self._condition & condition
-        yield
-        self._condition = before
-
-    @cached_property
-    def _blocks(self) -> BlockStimuli:
-        return BlockStimuli.of(self._data.timeline)
+    def write(self, simulated: Trials, events: Events, is_forced: np.ndarray) -> Trials:
+        """The simulated trials with these events recorded in them."""
+        raise NotImplementedError
 
 
-class TrialSteps:
-    """One step a trial, and one sequence a block.
+@dataclass(frozen=True)
+class Steps:
+    """The steps that the recorded responses spell out. Each array has a value for every step.
 
     Attributes
     ----------
     trial
-        For each step, its trial's position in the timeline.
-    counted
-        For each part of the likelihood, the steps that add to it.
-    scored
-        For each part, the trials that have it.
+        Its trial's position in the timeline.
+    starts
+        The first step of each episode, and then the number of steps.
+    observed
+        The repeated response's option or, on a trial's last step, the action; -1 on a miss.
+    has_stopped
+        Whether the repeats are over, so that the trial's other responses are made.
+    n_repeats, last_repeat, repeated
+        Of the trial's repeats before this step: how many, the last one's option or -1, and a bit
+        for each option that has been taken.
     """
 
-    def __init__(self, data: Trials) -> None:
-        timeline = data.timeline
-        self.trial = np.arange(len(timeline))
-        self.counted = self.scored = {"choice": timeline.scored}
-        self.sequences = Sequences(timeline.starts, timeline.action)
-        self.observation = Observation(data, self.sequences, self.sequences.column)
-        self.reward = np.nan_to_num(timeline.reward, nan=-1)
+    trial: np.ndarray
+    starts: np.ndarray
+    observed: np.ndarray
+    has_stopped: np.ndarray
+    n_repeats: np.ndarray
+    last_repeat: np.ndarray
+    repeated: np.ndarray
+
+    @classmethod
+    def of(cls, data: Trials, repeats: Repeats | None) -> Steps:
+        timeline, n_trials = data.timeline, len(data.timeline)
+        if repeats is None:
+            none, every = np.zeros(n_trials, np.int64), np.arange(n_trials)
+            return cls(every, timeline.starts, timeline.action, none == 0, none, none - 1, none)
+        events = repeats.require_events()
+        n_events = np.bincount(events.trial, minlength=n_trials)
+        n_steps = n_events + 2 * (timeline.action >= 0)  # with the stop, and the action
+        firsts = np.append(0, np.cumsum(n_steps))
+        trial = np.repeat(np.arange(n_trials), n_steps)
+        position = np.arange(len(trial)) - firsts[trial]
+        is_event, has_stopped = position < n_events[trial], position > n_events[trial]
+        observed = np.where(has_stopped, timeline.action[trial], repeats.stop)
+        observed[is_event] = events.option
+        repeated = np.zeros(len(trial), np.int64)
+        for option in range(repeats.stop):
+            is_this = is_event & (observed == option)
+            earlier = np.cumsum(is_this) - is_this
+            repeated += (earlier > earlier[firsts[trial]]) << option
+        last = np.where(np.roll(is_event, 1) & (position > 0), np.roll(observed, 1), -1)
+        n_repeats = np.minimum(position, n_events[trial])
+        return cls(trial, firsts[timeline.starts], observed, has_stopped, n_repeats, last, repeated)

@@ -1,11 +1,12 @@
 """A stimulus as a vector `x`, for models that use only inner products with it.
 
 Weights are sums of earlier stimuli, so they can be held in three exact forms, and the cheapest is
-used. A block of T stimuli with D features then costs the smaller of T and D a trial.
+used. An episode of T stimuli with D features then costs the smaller of T and D a trial.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -19,31 +20,37 @@ type OfTrial = Callable[[np.ndarray], Tensor]  # from a number for every trial t
 
 
 @dataclass(frozen=True)
-class BlockStimuli:
-    """The distinct stimuli of each block, and each trial's position among its block's."""
+class EpisodeStimuli:
+    """The distinct stimuli of each episode, and each trial's position among its episode's."""
 
     members: list[np.ndarray]
-    block: np.ndarray
+    episode: np.ndarray
     local: np.ndarray
 
     @classmethod
-    def of(cls, timeline: Timeline) -> BlockStimuli:
-        return cls.among(timeline.block, timeline.stimulus)
+    def of(cls, timeline: Timeline) -> EpisodeStimuli:
+        return cls.among(timeline.episode, timeline.stimulus)
 
     @classmethod
-    def among(cls, block: np.ndarray, items: np.ndarray) -> BlockStimuli:
+    def among(cls, episode: np.ndarray, items: np.ndarray) -> EpisodeStimuli:
         n_items = int(items.max()) + 1
-        position, pairs = pd.factorize(block * n_items + items, sort=True)
-        firsts = np.searchsorted(pairs, np.arange(block.max() + 1) * n_items)
-        return cls(np.split(pairs % n_items, firsts[1:]), block, position - firsts[block])
+        position, pairs = pd.factorize(episode * n_items + items, sort=True)
+        firsts = np.searchsorted(pairs, np.arange(episode.max() + 1) * n_items)
+        return cls(np.split(pairs % n_items, firsts[1:]), episode, position - firsts[episode])
 
-    @property
+    @cached_property
     def most(self) -> int:
         return max(map(len, self.members))
 
+    def distinct_sets(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sets of stimuli as (set, member), padded with -1, and each trial's set."""
+        padded = [np.pad(x, (0, self.most - len(x)), constant_values=-1) for x in self.members]
+        sets, of_episode = np.unique(padded, axis=0, return_inverse=True)
+        return sets, of_episode[self.episode]
+
 
 class Stimulus:
-    """One-hot by its id: weights are a table with a column for each of the block's stimuli.
+    """One-hot by its id: weights are a table with a column for each of the episode's stimuli.
 
     `gains` multiply the levels of `x`. `key` stands for this stimulus in a memory.
     """
@@ -63,12 +70,12 @@ class Stimulus:
         return weights[0, action, self.key].inc(amount)
 
     def dot(self, key: Tensor) -> Tensor:
-        """The inner product with another of the block's stimuli."""
+        """The inner product with another of the episode's stimuli."""
         return pt.eq(key, self.key).astype(float)
 
 
 class _Similarities(Stimulus):
-    """Weights are held as their inner products with each of the block's stimuli."""
+    """Weights are held as their inner products with each of the episode's stimuli."""
 
     def __init__(self, key: Tensor, row: Tensor) -> None:
         super().__init__(key, row.type.shape[1], row.type.shape[0])
@@ -98,13 +105,13 @@ class _Coordinates(_Similarities):
 
 
 def represent(
-    data: Trials, blocks: BlockStimuli, sequences: Sequences, of_trial: OfTrial, by_level: bool
+    data: Trials, episodes: EpisodeStimuli, sequences: Sequences, of_trial: OfTrial, by_level: bool
 ) -> Stimulus:
     def index(by_trial: np.ndarray) -> Tensor:
         return of_trial(by_trial).astype("int64")
 
     if data.features is None:
-        return Stimulus(index(blocks.local), blocks.most)
+        return Stimulus(index(episodes.local), episodes.most)
     levels = list(data.features.prepared.values())
     whole = np.hstack(levels)
     levels = levels if by_level else [whole]
@@ -112,24 +119,26 @@ def represent(
     first_seen: dict[bytes, int] = {}
     same_as = np.array([first_seen.setdefault(row.tobytes(), k) for k, row in enumerate(whole)])
     stimulus = same_as[data.timeline.stimulus]
-    blocks = BlockStimuli.among(blocks.block, stimulus)
+    episodes = EpisodeStimuli.among(episodes.episode, stimulus)
 
     n_features = max(level.shape[1] for level in levels)
-    if n_features < blocks.most:
+    if n_features < episodes.most:
         table = np.zeros((len(whole), len(levels), _rounded(n_features)))
         for k, level in enumerate(levels):
             table[:, k, : level.shape[1]] = level
         return _Coordinates(index(stimulus), sequences.lookup(table))
 
-    sets = {members.tobytes(): members for members in blocks.members}
+    sets = {members.tobytes(): members for members in episodes.members}
     first_row = dict(zip(sets, np.cumsum([0, *map(len, sets.values())]), strict=False))
-    table = np.zeros((sum(map(len, sets.values())), len(levels), _rounded(blocks.most)))
+    table = np.zeros((sum(map(len, sets.values())), len(levels), _rounded(episodes.most)))
     for name, members in sets.items():
         for k, shown in enumerate(level[members] for level in levels):
             table[first_row[name] :][: len(members), k, : len(members)] = shown @ shown.T
-    rows = np.array([first_row[members.tobytes()] for members in blocks.members])[blocks.block]
-    row = sequences.lookup(table)[index(rows + blocks.local)]
-    return _Similarities(index(blocks.local), row)
+    rows = np.array([first_row[members.tobytes()] for members in episodes.members])[
+        episodes.episode
+    ]
+    row = sequences.lookup(table)[index(rows + episodes.local)]
+    return _Similarities(index(episodes.local), row)
 
 
 def _rounded(length: int) -> int:

@@ -10,7 +10,8 @@ from bayescat.data import Trials
 from bayescat.data.labels import label_text, listed
 from bayescat.errors import InputError, unknown_name
 from bayescat.modelling.model import Model, check_pair
-from bayescat.modelling.scoring import Scorer, Slots, feature_levels, shares_by_level
+from bayescat.modelling.scoring import Scorer
+from bayescat.modelling.settings import Slots
 
 type ParameterValues = Mapping[str, Any] | pd.DataFrame
 
@@ -30,7 +31,7 @@ def log_likelihood(
         have more levels, named after columns of the trials, to vary values by condition; so may a
         Series in the dict. It can also set parameters that the model fixes or ties.
     part
-        ``"gaze"`` or ``"choice"``; by default, their sum.
+        One response's part, such as ``"choice"`` or ``"gaze"``; by default, the sum of all.
 
     Returns
     -------
@@ -78,37 +79,42 @@ def values_by_trial(
     given = by_name(model, data, parameters)
     if absent := [name for name in model.free if name not in given | values]:
         raise InputError(f"{model.name} needs a value for {', '.join(absent)}.")
-    for name, parameter in model.parameters.items():
-        if name in given:
-            if parameter.is_by_level:
-                shares = shares_by_level(name, given[name], data)
-                values[name] = np.column_stack(
-                    [spread_over_trials(name, share, data) for share in shares]
-                )
-            else:
-                values[name] = spread_over_trials(name, given[name], data)
-            parameter.check(name, values[name])
+    for name in (name for name in model.parameters | model.free if name in given):
+        parameter = model.declared(name)
+        if parameter.by:
+            elements = parameter.in_order(name, given[name], data)
+            values[name] = np.column_stack([spread_over_trials(name, x, data) for x in elements])
+        else:
+            values[name] = spread_over_trials(name, given[name], data)
+        parameter.check(name, values[name])
     return values
 
 
 def by_name(model: Model, data: Trials, parameters: ParameterValues) -> dict[str, Any]:
-    """One entry for each parameter given, with shares gathered into a dict by level."""
+    """One entry for each parameter given, with a vector's elements gathered into a dict."""
     if not isinstance(parameters, Mapping | pd.DataFrame | pd.Series):
         raise InputError("parameters must be a dict of numbers, or a DataFrame indexed by subject.")
     if isinstance(parameters, pd.DataFrame):
         parameters = parameters.set_index("subject") if "subject" in parameters else parameters
         parameters = parameters.drop(columns=list(_FIT_COLUMNS), errors="ignore")
     given = dict(parameters.items())
-    for name in (name for name, parameter in model.parameters.items() if parameter.is_by_level):
-        columns = {level: f"{name}[{level}]" for level in feature_levels(data)}
+    known = dict.fromkeys([*model.parameters, *model.free])
+    for name in (name for name in known if model.declared(name).by):
+        parameter = model.declared(name)
+        columns = dict(zip(parameter.labels(data), parameter.components(name, data), strict=True))
         if any(column in given for column in columns.values()):
             given[name] = {k: given.pop(column) for k, column in columns.items() if column in given}
         elif isinstance(given.get(name), pd.Series) and given[name].dtype == object:
             given[name] = dict(given[name].apply(pd.Series).items())
-        if not isinstance(given.get(name, {}), Mapping):
-            raise InputError(f"{name} must be a dict by feature level: {list(columns)}.")
-    for name in given.keys() - model.parameters.keys():
-        raise unknown_name(f"{model.name} has no parameter", name, model.parameters)
+        if parameter.is_shares and not isinstance(given.get(name, {}), Mapping):
+            kind = "feature level" if parameter.by == "level" else parameter.by
+            raise InputError(f"{name} must be a dict by {kind}: {list(columns)}.")
+    for name in given.keys() - known:
+        raise unknown_name(f"{model.name} has no parameter", name, known)
+    # One value for a parameter that is free in several levels stands for each of them.
+    for name in model.free.keys() - given.keys():
+        if (parameter_name := name.partition("[")[0]) in given:
+            given[name] = given[parameter_name]
     return given
 
 

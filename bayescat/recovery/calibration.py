@@ -27,8 +27,10 @@ from bayescat.recovery.result import StudyResult
 from bayescat.recovery.runner import Runner
 from bayescat.recovery.study import Job, Plan, Study, study_settings
 from bayescat.recovery.uniformity import Uniformity
+from bayescat.simulation.designs import with_stop
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.tasks import Task
+from bayescat.tasks.reactions import Stop
 
 FALSE_ALARMS = 0.05  # of the verdict, over all points of all quantities
 
@@ -44,6 +46,7 @@ def calibrate(
     simulator: Model | None = None,
     seed: int | None = None,
     reward_rule: RewardRule = None,
+    stop: Stop = None,
     draws: int | None = None,
     tune: int = 200,
     chains: int = 2,
@@ -78,6 +81,7 @@ def calibrate(
             "simulator must have the model's free parameters, in its order and with its formulas: "
             f"{listed(model.free)}."
         )
+    task = with_stop(task, stop)
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
     source = Source(simulator, task, "prior", n_subjects, reward_rule)

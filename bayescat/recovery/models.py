@@ -15,8 +15,10 @@ from bayescat.data.labels import counted, listed
 from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
 from bayescat.fits.result import Fit
+from bayescat.hierarchy import Hierarchy
 from bayescat.modelling import Model
 from bayescat.modelling.model import check_model
+from bayescat.modelling.scoring import Scorer
 from bayescat.plotting import Figure
 from bayescat.recovery.figures import matrices_figure
 from bayescat.recovery.folder import Record
@@ -24,8 +26,10 @@ from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.result import StudyResult
 from bayescat.recovery.runner import Runner
 from bayescat.recovery.study import N_STUDIES, Job, Plan, Study, study_settings
+from bayescat.simulation.designs import with_stop
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.tasks import Task
+from bayescat.tasks.reactions import Stop
 
 UNDECIDED = "(a fit failed)"
 
@@ -41,6 +45,7 @@ def recover_models(
     part: PartChoice = None,
     seed: int | None = None,
     reward_rule: RewardRule = None,
+    stop: Stop = None,
     draws: int | None = None,
     tune: int = 200,
     chains: int = 2,
@@ -68,13 +73,14 @@ def recover_models(
     """
     named = _by_name(models)
     criterion_named(ic)
+    task = with_stop(task, stop)
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
     given = _by_model(named, parameters)
     sources = [Source(x, task, given[name], n_subjects, reward_rule) for name, x in named.items()]
     # Any model's own data show which parts it scores.
     offered = {
-        name: tuple(source.model.steps(source.draw(np.random.default_rng(0)).data).scored)
+        name: _parts(source.model, source.draw(np.random.default_rng(0)).data)
         for name, source in zip(named, sources, strict=True)
     }
     parts = shared_parts(offered, part)
@@ -173,6 +179,10 @@ class ModelRecovery(StudyResult):
             "Confusion: p(winner | simulated)": self.confusion(),
             "Inversion: p(simulated | winner)": self.inversion(),
         }
+
+
+def _parts(model: Model, data: Trials) -> Parts:
+    return Scorer(model, data, Hierarchy(model, data).slots).parts
 
 
 def _score(ic: str, parts: Parts, fit: Fit, _: Experiment, __: np.random.Generator) -> Record:

@@ -22,8 +22,10 @@ from bayescat.recovery.populations import Experiment, Source
 from bayescat.recovery.recovered import EFFECT_LABELS, Recovery
 from bayescat.recovery.runner import Runner
 from bayescat.recovery.study import N_STUDIES, Study, study_settings
+from bayescat.simulation.designs import with_stop
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.tasks import Task
+from bayescat.tasks.reactions import Stop
 
 _DIGITS = 12  # of a true value, so that the rounding in "no effect" does not pass for an effect
 
@@ -37,6 +39,7 @@ def recover(
     n_studies: int = N_STUDIES,
     seed: int | None = None,
     reward_rule: RewardRule = None,
+    stop: Stop = None,
     draws: int | None = None,
     tune: int = 200,
     chains: int = 2,
@@ -50,7 +53,7 @@ def recover(
 
     Parameters
     ----------
-    task, reward_rule
+    task, reward_rule, stop
         As in `simulate`: a task, or trials whose design is replayed.
     parameters
         As in `simulate`. By default, and for any free parameter that a dict leaves out, subjects
@@ -77,6 +80,7 @@ def recover(
         with a larger `n_studies` extends it. A folder that holds another study is refused.
     """
     check_model(model)
+    task = with_stop(task, stop)
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
     sizes = _sample_sizes(n_subjects) if np.ndim(n_subjects) else None  # type: ignore[arg-type]

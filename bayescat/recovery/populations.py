@@ -15,7 +15,6 @@ from bayescat.errors import InputError, check_whole
 from bayescat.fits.result import Fit
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.modelling import Model
-from bayescat.modelling.scoring import feature_levels
 from bayescat.simulation import Population, Simulator, simulate
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.payoffs import RewardRule
@@ -56,7 +55,7 @@ class Source:
             draw = given.draws[rng.integers(len(given.draws), size=1)]
             given = SimpleNamespace(hierarchy=given.hierarchy, draws=draw)
         elif given is None or isinstance(given, Mapping):
-            given = with_defaults(model, given or {}, self._levels)
+            given = self._with_defaults(given or {})
         options: dict[str, Any] = {"n_subjects": self.n_subjects, "reward_rule": self.reward_rule}
         return Experiment(model, simulate(model, self.task, given, seed=rng, **options), given)
 
@@ -64,7 +63,7 @@ class Source:
         """Each parameter's generating ``median`` and link-scale ``sd``, in words where need be."""
         given, rows = self.parameters, {}
         if given is None or isinstance(given, Mapping):
-            for name, value in with_defaults(self.model, given or {}, self._levels).items():
+            for name, value in self._with_defaults(given or {}).items():
                 rows[name] = self._in_words(name, value)
         else:
             origin = {str: "from the prior", Fit: "from the fit"}.get(type(given), "as given")
@@ -85,28 +84,24 @@ class Source:
     def _design(self) -> Trials:
         return design_of(self.task, self.n_subjects, np.random.default_rng(0))
 
-    @cached_property
-    def _levels(self) -> list[str]:
-        if not any(self.model.parameters[name].is_by_level for name in self.model.free):
-            return []
-        self.model.check(self._design)
-        return feature_levels(self._design)
-
-
-def with_defaults(model: Model, given: Mapping[str, Any], levels: list[str]) -> dict[str, Any]:
-    """A free parameter that is not given varies around the centre of its prior."""
-    defaults = {}
-    for name, setting in model.free.items():
-        if any(str(key).partition("[")[0] == name for key in given):
-            continue
-        link = model.link(name)
-        if model.parameters[name].is_by_level:
-            median: Any = dict.fromkeys(levels, 1 / max(len(levels), 1))
-        else:
-            median = float(link.to_natural(model.prior(name).distribution.median()))
-        sd = 0 if setting.pooled else SD_OF_LOG if link.kind == "log" else SD
-        defaults[name] = Population(median, sd)
-    return defaults | dict(given)
+    def _with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A free parameter that is not given varies around the centre of its prior."""
+        model, defaults = self.model, {}
+        for name, setting in model.free.items():
+            if any(
+                name.partition("[")[0] == key or f"{key}[".startswith(f"{name}[") for key in given
+            ):
+                continue
+            link = model.link(name)
+            if model.declared(name).is_shares:
+                model.check(self._design)
+                labels = model.declared(name).labels(self._design)
+                median: Any = dict.fromkeys(labels, 1 / max(len(labels), 1))
+            else:
+                median = float(link.to_natural(model.prior(name).distribution.median()))
+            sd = 0 if setting.pooled else SD_OF_LOG if link.kind == "log" else SD
+            defaults[name] = Population(median, sd)
+        return defaults | dict(given)
 
 
 @dataclass(frozen=True, eq=False)

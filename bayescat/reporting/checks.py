@@ -19,9 +19,9 @@ def predictions(analysis: Analysis) -> Iterator[Block]:
         return
     if stepwise := [name for name, each in predicted.items() if each.mode == "one_step"]:
         yield Text(
-            f"The trials do not tell what another action would have paid, so {named(stepwise)} "
-            "could not run freely. Each choice is predicted one step ahead, from the subject's "
-            "real history, which is a weaker check. For free runs, pass reward_rule.",
+            f"{named(stepwise)} could not run freely, since {predicted[stepwise[0]].obstacle}. "
+            "Each choice is predicted one step ahead, from the subject's real history, which is a "
+            "weaker check.",
             "warning",
         )
     else:

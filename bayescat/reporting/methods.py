@@ -46,6 +46,7 @@ def paragraph(analysis: Analysis) -> str:
         f"We fitted {named(list(fits))} to {counted(timeline.scored.sum(), 'trial')} from "
         f"{counted(n_subjects, 'subject')}, by hierarchical Bayesian inference.",
         *_left_out(data),
+        *_design(data),
         "On its link scale, each free parameter was a linear function of the terms in its formula, "
         "plus any subject effects, which were normally distributed. Equations and priors follow.",
         f"We sampled with the No-U-Turn Sampler (Hoffman & Gelman, 2014): {_each(fits, _sampler)}.",
@@ -75,6 +76,15 @@ def _left_out(data: Trials) -> Iterator[str]:
         yield f"{counted(n_left_out, 'further subject')} had no scored trial."
 
 
+def _design(data: Trials) -> Iterator[str]:
+    if data.reset is not None:
+        yield f"Learning started afresh with each {named(list(data.reset) or ['subject'])}."
+    if data.options:
+        yield "Each choice was among the options on offer."
+    if data.feedback == "corrective":
+        yield "Feedback showed the correct action."
+
+
 def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:
     """One description if it holds for all the fits, and otherwise each with its models."""
     names_of: dict[str, list[str]] = {}
@@ -87,6 +97,8 @@ def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:
 
 def _sampler(fit: Fit) -> str:
     settings = fit.settings
+    if not fit.model.free:
+        return "no draws were needed, with no free parameter"
     planned, jumps = " (interrupted)" * fit.is_partial, _JUMPS * settings.jumps
     joined = f", joined from {settings.runs} runs, each" * (settings.runs > 1)
     return (

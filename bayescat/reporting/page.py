@@ -21,6 +21,7 @@ from bayescat.reporting.blocks import Block, Plots, Table, named
 from bayescat.reporting.methods import SIGNATURE, methods, paragraph
 from bayescat.reporting.verdict import verdict
 from bayescat.simulation.payoffs import RewardRule
+from bayescat.tasks.reactions import Stop
 
 _SECTIONS = {
     "Verdict": verdict,
@@ -81,6 +82,7 @@ def report(
     held_out: Mapping[str, CrossValidation] | None = None,
     random_effects: bool = True,
     reward_rule: RewardRule = None,
+    stop: Stop = None,
     n_draws: int = 100,
     seed: int = 0,
     title: str | None = None,
@@ -104,9 +106,9 @@ def report(
         For each model, a result of `cross_validate`, to rank beside `ic`.
     random_effects
         Whether to add `select_models`, given several models and subjects.
-    reward_rule, n_draws
-        As for `Fit.predict`. If the rule is neither given nor clear from the trials, the models
-        predict one step ahead, and the page says so.
+    reward_rule, stop, n_draws
+        As for `Fit.predict`. If a rule that is needed is neither given nor clear from the trials,
+        the models predict one step ahead, and the page says why.
     seed
         For the predictions and the selection.
     title
@@ -131,6 +133,7 @@ def report(
             random_effects=random_effects,
             seed=seed,
             reward_rule=reward_rule,
+            stop=stop,
             n_draws=n_draws,
         )
         content: dict[str, list[Block]] = {

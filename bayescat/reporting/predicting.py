@@ -1,7 +1,7 @@
 """Which predictions to make, and along which columns a study is best shown."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
@@ -16,6 +16,7 @@ from bayescat.reporting.tables import MOST_LEVELS
 from bayescat.simulation import Prediction
 from bayescat.simulation.cells import STATISTICS
 from bayescat.simulation.payoffs import RewardRule, UnknownRewardRule
+from bayescat.simulation.script import CannotRunFreely
 
 MODES = {"free": "running freely", "one_step": "one step ahead"}
 
@@ -33,13 +34,14 @@ class View:
 
 
 def predicted(fit: Fit, reward_rule: RewardRule = None, **options: Any) -> Prediction:
-    """Free-running predictions, or one step ahead if the trials do not tell the reward rule."""
+    """Free-running predictions or, where the trials do not allow them, one step ahead."""
     try:
         return fit.predict("free", reward_rule=reward_rule, **options)
-    except UnknownRewardRule:
-        if reward_rule is not None:
+    except CannotRunFreely as error:
+        if reward_rule is not None and isinstance(error, UnknownRewardRule):
             raise
-        return fit.predict("one_step", **options)
+        prediction = fit.predict("one_step", reward_rule=reward_rule, **options)
+        return replace(prediction, obstacle=error.reason)
 
 
 def conditions(fits: Iterable[Fit], by: By) -> list[str]:

@@ -95,6 +95,9 @@ def parameters(analysis: Analysis) -> Iterator[Block]:
     for name, fit in analysis.fits.items():
         yield Text(str(name), "heading")
         caption = f"The group's parameters under {name}."
+        if not fit.model.free:
+            yield Text(f"{name} has no free parameter.")
+            continue
         yield Table(f"parameters: {name}", caption, tables.parameters(fit), columns.PARAMETERS)
         figures = {f"parameters: {name}": plots.parameters(fit)}
         if len(contrasts := tables.contrasts(fit)):

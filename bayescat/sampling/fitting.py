@@ -2,6 +2,7 @@
 
 import secrets
 import warnings
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -23,6 +24,7 @@ from bayescat.sampling.sampler import MOST_BYTES_OF_DRAWS, Sampler, bytes_of_dra
 DRAWS, TUNE, TUNE_WITH_JUMPS, TARGET_ACCEPT = 1000, 300, 100, 0.9
 
 _TIE_BREAK = 1e-12
+_IDENTICAL_DRAWS = 25
 
 
 def fit(
@@ -80,6 +82,9 @@ def fit(
             f"GB. Ask for fewer draws{', or leave out log_likelihood=True' * log_likelihood}."
         )
 
+    if not model.free:
+        return _without_sampling(hierarchy, settings)
+
     spare = (cores or joblib.cpu_count()) // chains
     sampler = Sampler(hierarchy, scorer.program, cores=cores, progress=progress, threads=spare)
     if draws is None:
@@ -120,3 +125,13 @@ def _log_likelihood_group(result: Fit) -> xr.DataTree:
     positions = result.data.timeline.row[scorer.scored(scorer.parts)]  # as for frame.iloc
     coords = {"chain": posterior["chain"], "draw": posterior["draw"], "position": positions}
     return xr.DataTree(xr.Dataset({"action": (list(coords), values)}, coords))
+
+
+def _without_sampling(hierarchy: Hierarchy, settings: Settings) -> Fit:
+    """With nothing free, every draw is the same. A few serve whatever asks for draws."""
+    settings = replace(settings, draws=_IDENTICAL_DRAWS)
+    draws = hierarchy.prior_draws(settings.chains * settings.draws, np.random.default_rng(0))
+    is_divergent = np.zeros((settings.chains, settings.draws), bool)
+    return Fit(
+        hierarchy, draws, xr.Dataset({"diverging": (["chain", "draw"], is_divergent)}), settings
+    )

@@ -42,36 +42,46 @@ class Cells:
             self._keys[name] = self._keys[name].astype("str")
         trial, n_subjects = keys.index.to_numpy(), len(data.subjects)
         own, pairs = pd.factorize(cell * n_subjects + data.timeline.subject[trial])
-        self._cell_of_subject, self._n_trials = pairs // n_subjects, np.bincount(cell)
-        self._subject_means = _averaging(own, trial, len(is_used))
-        self._cell_means = _averaging(self._cell_of_subject, np.arange(len(pairs)), len(pairs))
+        self._cell_of_subject = pairs // n_subjects
+        self._subject_sums = _summing(own, trial, len(is_used))
+        self._cell_sums = _summing(self._cell_of_subject, np.arange(len(pairs)), len(pairs))
 
     def table(
-        self, measured: Mapping[Any, Sequence[np.ndarray]], name: str | None, probability: float
+        self,
+        measured: Mapping[Any, Sequence[np.ndarray]],
+        name: str | None,
+        probability: float,
+        is_done: tuple[np.ndarray, np.ndarray],
     ) -> pd.DataFrame:
-        """Statistics of each (observed, predicted) pair, labelled in the column `name`."""
+        """Statistics of each (observed, predicted) pair, labelled in the column `name`.
+
+        `is_done` is such a pair too, of the trials that count: learners may have stopped early.
+        """
         if not 0 < probability < 1:
             raise InputError(f"probability={probability} must lie between 0 and 1, as 0.95 does.")
         for taken in set(self._keys) & {name, *STATISTICS}:
             raise InputError(f"The table has a column {taken!r} of its own. Rename the trials'.")
-        means, tables = self._cell_means @ self._subject_means, []
+        n_trials, tables = self._cell_sums @ (self._subject_sums @ is_done[0]), []
         for label, (observed, predicted) in measured.items():
-            subjects = pd.Series(self._subject_means @ observed).groupby(self._cell_of_subject)
-            repeats = np.array([means @ draw for draw in predicted])
-            ends = np.quantile(repeats, [(1 - probability) / 2, (1 + probability) / 2], axis=0)
-            statistics = [subjects.mean(), subjects.sem(), repeats.mean(axis=0), *ends]
-            columns = dict(
-                zip(STATISTICS, [*statistics, subjects.size(), self._n_trials], strict=True)
-            )
+            subjects = pd.Series(_means(self._subject_sums, observed, is_done[0]))
+            subjects = subjects.groupby(self._cell_of_subject)
+            repeats = pd.DataFrame(map(self._cell_means, predicted, is_done[1], strict=True))
+            ends = repeats.quantile([(1 - probability) / 2, (1 + probability) / 2]).to_numpy()
+            statistics = [subjects.mean(), subjects.sem(), repeats.mean(), *ends]
+            columns = dict(zip(STATISTICS, [*statistics, subjects.count(), n_trials], strict=True))
             tables.append(self._keys.assign(**({name: label} if name else {}), **columns))
         return pd.concat(tables, ignore_index=True)
 
+    def _cell_means(self, values: np.ndarray, is_done: np.ndarray) -> np.ndarray:
+        by_subject = _means(self._subject_sums, values, is_done)
+        return _means(self._cell_sums, by_subject, ~np.isnan(by_subject))
+
 
 def earlier_trial(timeline: Timeline, among: np.ndarray, kind: np.ndarray) -> np.ndarray:
-    """For each trial `among`, the last one before it of the same block and kind; or -1."""
+    """For each trial `among`, the last one before it of the same episode and kind; or -1."""
     trials = pd.Series(np.flatnonzero(among))
     earlier = np.full(len(timeline), -1)
-    earlier[among] = trials.groupby([timeline.block[among], kind[among]]).shift(fill_value=-1)
+    earlier[among] = trials.groupby([timeline.episode[among], kind[among]]).shift(fill_value=-1)
     return earlier
 
 
@@ -90,7 +100,7 @@ def _column(data: Trials, name: Any) -> pd.Series:
     if "stimulus" in frame:
         is_shown &= frame["stimulus"].notna().to_numpy()[timeline.row]
     if name == "repetition":
-        return pd.Series(is_shown).groupby([timeline.block, timeline.stimulus]).cumsum()
+        return pd.Series(is_shown).groupby([timeline.episode, timeline.stimulus]).cumsum()
     last = earlier_trial(timeline, is_shown, timeline.stimulus)
     return pd.Series(np.arange(len(last)) - last).where(last >= 0)
 
@@ -102,6 +112,12 @@ def _binned(values: pd.Series | None, width: float) -> pd.Series:
     return (bins.transform("min") + bins.transform("max")) / 2
 
 
-def _averaging(group: np.ndarray, member: np.ndarray, n_members: int) -> sparse.csr_array:
-    sizes = np.bincount(group)
-    return sparse.csr_array((1 / sizes[group], (group, member)), (len(sizes), n_members))
+def _summing(group: np.ndarray, member: np.ndarray, n_members: int) -> sparse.csr_array:
+    ones = np.ones(len(group), np.int64)
+    return sparse.csr_array((ones, (group, member)), (group.max() + 1, n_members))
+
+
+def _means(sums: sparse.csr_array, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean in each group of the values that count; NaN where none does."""
+    with np.errstate(invalid="ignore"):
+        return (sums @ np.where(counts, values, 0.0)) / (sums @ counts)

@@ -1,15 +1,19 @@
-"""Samples each step afresh, given what really came before it."""
+"""The handler for predicting one step: each response is drawn, and then the real one is taken."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from bayescat.data import Trials
 from bayescat.modelling import Model
-from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER, GazeSteps
-from bayescat.modelling.scoring import Scorer, Slots
-from bayescat.simulation.payoffs import Payoffs, RewardRule, UnknownRewardRule, read_rule
-from bayescat.simulation.script import Looks, Outcome, Script, checked, sample, with_tables
+from bayescat.modelling.scoring import Scorer
+from bayescat.modelling.settings import Slots
+from bayescat.modelling.steps import Events
+from bayescat.simulation.history import dependent_columns
+from bayescat.simulation.payoffs import PotentialOutcomes, RewardRule, UnknownRewardRule
+from bayescat.simulation.script import Run, Script, checked, sample, with_tables
+from bayescat.tasks.reactions import reaction_of
 
 
 class OneStepAhead:
@@ -18,39 +22,41 @@ class OneStepAhead:
     def __init__(
         self, model: Model, data: Trials, slots: Mapping[str, Slots], reward_rule: RewardRule = None
     ) -> None:
-        scorer = Scorer(model, data, slots)
-        self._model, self._script, self._steps = model, Script.of(data), scorer.steps
-        self._payoffs: Payoffs | None = None
-        try:
-            self._payoffs = read_rule(data, self._script, reward_rule)
-        except UnknownRewardRule:
-            if reward_rule is not None:
-                raise
-        sequences, n_options = scorer.steps.sequences, scorer.steps.observation.n_options
-        self._placeholder = np.zeros(len(scorer.steps.trial))
-        noise = sequences.lookup(self._placeholder)[
-            sequences.index(np.arange(len(scorer.steps.trial)))
-        ]
-        self._program = scorer.trace(lambda log_p, _: [sample(log_p, n_options, noise)[1]])
+        self._scorer = scorer = Scorer(model, data, slots)
+        self.repeats, self._script, self._payoffs = scorer.trial.repeats, Script.of(data), None
+        self.dependent = dependent_columns(data)
+        self._names = list(scorer.trial.responses)
+        # What another action would have paid is known only where nothing else bears on it.
+        if scorer.trial.causes() == ("action",) and not reaction_of(data.rules, len(data.actions)):
+            with suppress(*[UnknownRewardRule] * (reward_rule is None)):
+                outcomes = PotentialOutcomes(data, self._script, reward_rule)
+                self._payoffs = outcomes("reward", ("action",))
+        sequences, n_steps = scorer.trial.sequences, len(scorer.steps.trial)
+        self._placeholder = np.zeros((n_steps, len(self._names)))
+        noise = sequences.lookup(self._placeholder)[sequences.index(np.arange(n_steps))]
+        self._program = scorer.trace(
+            lambda trial: [
+                sample(response.log_probabilities, len(response.labels), noise[k])[1]
+                for k, response in enumerate(trial.responses.values())
+            ]
+        )
 
-        trial, is_answered = scorer.steps.trial, self._script.is_answered
-        # A trial's last step is its choice, and any before that are moves of the eyes.
-        is_last = np.diff(trial, append=len(is_answered)) > 0
-        self._is_choice = is_last & is_answered[trial]
-        is_free = np.arange(len(trial)) - np.searchsorted(trial, trial) < FORCED_DECISION_AFTER
-        self._is_move = ~is_last & is_free & (is_answered & data.timeline.gaze_valid)[trial]
-
-    def run(self, values: np.ndarray, rng: np.random.Generator) -> Outcome:
-        """A sampled action on each answered trial, and a sampled move for each real one."""
-        steps, has_feedback = self._steps, self._script.has_feedback
-        noise = [(self._placeholder, rng.random(len(steps.trial)))]
-        (options,) = self._program.run(values, with_tables(self._program.data, noise))
-        options = checked(self._model, options)
-        action, reward = np.full(len(has_feedback), -1), np.full(len(has_feedback), np.nan)
-        action[steps.trial[self._is_choice]] = options[self._is_choice]
+    def run(self, values: np.ndarray, rng: np.random.Generator) -> Run:
+        """A sampled response in the place of each one that was freely made."""
+        scorer, has_feedback = self._scorer, self._script.has_feedback
+        noise = [(self._placeholder, rng.random(self._placeholder.shape))]
+        drawn = self._program.run(values, with_tables(self._program.data, noise))
+        columns, events = {"reward": np.full(len(has_feedback), np.nan)}, None
+        columns["correct_action"] = scorer.data.timeline.correct_action
+        for name, options in zip(self._names, drawn, strict=True):
+            is_made = scorer.trial.is_free(name)
+            trial, options = scorer.steps.trial[is_made], checked(scorer.model, options[is_made])
+            if self.repeats and name == self.repeats.name:
+                events = Events(*(x[options < self.repeats.stop] for x in (trial, options)))
+            else:
+                columns[name] = np.full(len(has_feedback), -1)
+                columns[name][trial] = options
         if self._payoffs:
-            reward[has_feedback] = self._payoffs(rng)[has_feedback, action[has_feedback]]
-        if not isinstance(steps, GazeSteps):
-            return Outcome(action, reward)
-        is_look = self._is_move & (options < steps.observation.decide)
-        return Outcome(action, reward, Looks(steps.trial[is_look], options[is_look]))
+            paid = self._payoffs(rng)[has_feedback, columns["action"][has_feedback]]
+            columns["reward"][has_feedback] = paid
+        return Run(columns, events)

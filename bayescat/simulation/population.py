@@ -11,7 +11,6 @@ import pandas as pd
 from bayescat.data import Trials
 from bayescat.errors import InputError
 from bayescat.modelling import Link, Model
-from bayescat.modelling.scoring import shares_by_level
 from bayescat.modelling.values import spread_over_trials
 
 
@@ -54,7 +53,7 @@ class Population:
 
     def draw(self, model: Model, name: str, design: Trials, rng: np.random.Generator) -> np.ndarray:
         """The parameter's natural value on each trial of the timeline."""
-        link, parameter = model.link(name), model.parameters[name]
+        link, parameter = model.link(name), model.declared(name)
         medians = self._medians(model, name, design)
         median = np.column_stack([spread_over_trials(name, m, design) for m in medians])
         parameter.check(name, median)
@@ -68,7 +67,7 @@ class Population:
             draws = rng.standard_normal((cell.max() + 1, len(medians)))
             departure += (self.condition_sd or sd[:, None] / 2) * draws[cell]
         values = link.to_natural(link.from_natural(median) + departure)
-        return values if parameter.is_by_level else values[:, 0]
+        return values if parameter.by else values[:, 0]
 
     def varies_by_condition(self, model: Model, name: str, design: Trials) -> bool:
         """Whether subjects depart further from the median in each condition of this design."""
@@ -81,11 +80,12 @@ class Population:
 
     def _medians(self, model: Model, name: str, design: Trials) -> list[Any]:
         """One median, or one for each share: a number, or a Series by condition."""
-        if not model.parameters[name].is_by_level:
+        if not (parameter := model.declared(name)).by:
             return [self._by_condition(name, self.median)]
-        if not isinstance(self.median, Mapping):
-            raise InputError(f"The median of {name} must be a dict of shares by feature level.")
-        return [self._by_condition(name, x) for x in shares_by_level(name, self.median, design)]
+        if parameter.is_shares and not isinstance(self.median, Mapping):
+            kind = "feature level" if parameter.by == "level" else parameter.by
+            raise InputError(f"The median of {name} must be a dict of shares by {kind}.")
+        return [self._by_condition(name, x) for x in parameter.in_order(name, self.median, design)]
 
     def _by_condition(self, name: str, value: Any) -> Any:
         if not isinstance(value, Mapping):

@@ -1,6 +1,6 @@
 """Repeats of a study, and the tables that set them beside its data."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,9 +12,10 @@ from bayescat.data.labels import By, counted
 from bayescat.display import shown_whole
 from bayescat.errors import InputError, unknown_name
 from bayescat.modelling import Model
+from bayescat.modelling.steps import Repeats
 from bayescat.simulation.cells import Cells, earlier_trial
-from bayescat.simulation.records import action_labels, design_columns, places_of_rows
-from bayescat.simulation.script import Looks, Outcome, Script
+from bayescat.simulation.records import as_column, design_columns
+from bayescat.simulation.script import Run, Script
 
 MEASURES = ("accuracy", "reward", "stay", "choice")
 
@@ -38,33 +39,56 @@ class Prediction:
     ----------
     model, data, mode
         What was repeated, and how.
-    action, reward
-        As (draw, trial of ``data.timeline``): positions in ``data.actions`` or -1, and rewards.
+    columns
+        Each simulated response and outcome as (draw, trial of ``data.timeline``). A response is a
+        position among its labels, and -1 on a miss or after a learner has stopped.
     looks
         The number of fixations, as (draw, trial, feature), if the model makes any.
     n_forced
         The trials, over all repeats, on which a learner had to be made to decide.
+    obstacle
+        Why a report could not let the model run freely, if it could not.
     """
 
     model: Model
     data: Trials
     mode: str
-    action: np.ndarray
-    reward: np.ndarray
+    columns: dict[str, np.ndarray]
     looks: np.ndarray | None
     n_forced: int
+    _repeats: Repeats | None = None
+    _dependent: Collection[str] = ()
+    obstacle: str = ""
 
     @classmethod
-    def of(cls, model: Model, data: Trials, mode: str, outcomes: Iterable[Outcome]) -> Prediction:
-        actions, rewards, looks, n_forced = [], [], [], 0
-        for outcome in outcomes:
-            actions.append(outcome.action.astype(np.int16))
-            rewards.append(outcome.reward.astype(np.float32))
-            if outcome.looks is not None:
-                looks.append(outcome.looks.counts(data).astype(np.int16))
-            n_forced += 0 if outcome.is_forced is None else int(outcome.is_forced.sum())
+    def of(
+        cls,
+        model: Model,
+        data: Trials,
+        mode: str,
+        runs: Iterable[Run],
+        repeats: Repeats | None,
+        dependent: Collection[str],
+    ) -> Prediction:
+        compact, looks, n_forced = [], [], 0
+        for run in runs:
+            compact.append({name: _compact(values) for name, values in run.columns.items()})
+            if repeats and run.events:
+                looks.append(_compact(run.events.counts(len(data.timeline), repeats.stop)))
+                n_forced += int(repeats.is_forced(run.events).sum()) * (mode == "free")
+        columns = {name: np.array([run[name] for run in compact]) for name in compact[0]}
         counts = np.array(looks) if looks else None
-        return cls(model, data, mode, np.array(actions), np.array(rewards), counts, n_forced)
+        return cls(model, data, mode, columns, counts, n_forced, repeats, dependent)
+
+    @property
+    def action(self) -> np.ndarray:
+        """As (draw, trial of ``data.timeline``), positions in ``data.actions`` or -1."""
+        return self.columns["action"]
+
+    @property
+    def reward(self) -> np.ndarray:
+        """As (draw, trial of ``data.timeline``), the rewards or NaN."""
+        return self.columns["reward"]
 
     def __repr__(self) -> str:
         how = "free-running" if self.mode == "free" else "one step ahead"
@@ -88,19 +112,22 @@ class Prediction:
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The trial table once for each ``draw``, with simulated actions and rewards."""
-        place, rows = places_of_rows(self.data), np.arange(len(self.data))
-        frame = design_columns(self.data).take(np.tile(rows, self.n_draws))
-        frame = frame.assign(
-            action=action_labels(self.data, self.action[:, place].ravel()),
-            reward=self.reward[:, place].ravel().astype(float),
-            simulated=True,
-            draw=np.repeat(np.arange(self.n_draws), len(rows)),
-        )
-        if self.looks is not None:
-            is_known = np.tile(self._script.has_gaze[place], self.n_draws)
-            for k, name in enumerate(self._feature_names):
+        place, rows = self.data.timeline.place, np.arange(len(self.data))
+        frame = design_columns(self.data, self._dependent).take(np.tile(rows, self.n_draws))
+        columns = {
+            name: as_column(self.data, name, values[:, place].ravel())
+            for name, values in self.columns.items()
+            if name != "correct_action" or "reverse_at" in self.data.rules
+        }
+        draw = np.repeat(np.arange(self.n_draws), len(rows))
+        frame = frame.assign(**columns, simulated=True, draw=draw)
+        if self.looks is not None and self._repeats:
+            is_known = np.tile(self._repeats.is_known[place], self.n_draws)
+            for k, name in enumerate(self._repeats.labels[:-1]):
                 counts = self.looks[:, place, k].ravel()
                 frame[f"fixations[{name}]"] = np.where(is_known, counts, np.nan)
+        if self.data.rules.get("stop") and self.mode == "free":
+            frame = frame[~np.isnan(self.columns["correct_action"][:, place].ravel())]
         return frame
 
     @shown_whole
@@ -122,7 +149,7 @@ class Prediction:
         by
             The columns whose values get a curve each.
         x
-            ``"trial"``; ``"repetition"``, which counts a stimulus's showings in its block from 1;
+            ``"trial"``; ``"repetition"``, which counts a stimulus's showings in its episode from 1;
             ``"delay"``, the trials since its last showing; any column; or None for one point.
         measure
             ``"accuracy"``; ``"reward"``; ``"stay"``, the share of choices that repeat the last one
@@ -150,7 +177,8 @@ class Prediction:
             is_known, *measured[measure] = self._measured(measure)
             is_used = is_used & is_known
         cells = Cells(self.data, is_used, by, x, bin_size, by_subject)
-        table = cells.table(measured, "action" if measure == "choice" else None, probability)
+        name = "action" if measure == "choice" else None
+        table = cells.table(measured, name, probability, self._has_answers)
         return self._finished(table, measure, has_observed=self._script.was_run)
 
     @shown_whole
@@ -165,15 +193,17 @@ class Prediction:
         include_unscored: bool = False,
     ) -> pd.DataFrame:
         """Fixations a trial to each ``feature``, where gaze was tracked. Options as in `curve`."""
-        if self.looks is None:
+        if self.looks is None or (repeats := self._repeats) is None:
             raise InputError(f"{self.model.name} makes no fixations. Use curve, or fit RLAttn.")
         is_used = self._script.is_answered if include_unscored else self._script.is_scored
-        cells = Cells(self.data, is_used & self._script.has_gaze, by, x, bin_size, by_subject)
-        observed = Looks.of(self.data).counts(self.data)
+        cells = Cells(self.data, is_used & repeats.is_known, by, x, bin_size, by_subject)
+        observed = np.zeros(self.looks.shape[1:])
+        if repeats.events:
+            observed = repeats.events.counts(*observed.shape)
         measured = {
-            name: (observed[:, k], self.looks[..., k]) for k, name in enumerate(self._feature_names)
+            name: (observed[:, k], self.looks[..., k]) for k, name in enumerate(repeats.labels[:-1])
         }
-        table = cells.table(measured, "feature", probability)
+        table = cells.table(measured, "feature", probability, self._has_answers)
         return self._finished(table, "fixations", has_observed=self.data.fixations is not None)
 
     @cached_property
@@ -181,8 +211,9 @@ class Prediction:
         return Script.of(self.data)
 
     @property
-    def _feature_names(self) -> tuple[str, ...]:
-        return self.data.features.all_names if self.data.features else ()
+    def _has_answers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The trials that the subjects did, and those that each repeat's learners did."""
+        return self._script.is_answered & ~self._script.is_added, self.action >= 0
 
     def _measured(self, measure: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The trials on which the measure is known, and its observed and predicted values."""
@@ -190,7 +221,11 @@ class Prediction:
         if measure == "accuracy":
             if (correct := timeline.correct_action).max() < 0:
                 raise InputError("Accuracy needs a correct_action column. Use measure='reward'.")
-            return correct >= 0, timeline.action == correct, self.action == correct
+            return (
+                correct >= 0,
+                timeline.action == correct,
+                self.action == self.columns["correct_action"],
+            )
         if measure == "reward":
             if np.isnan(self.reward[0]).all():
                 raise InputError(
@@ -209,3 +244,7 @@ class Prediction:
             table[["observed", "observed_se"]] = np.nan
         table.attrs = {"measure": measure, "mode": self.mode}
         return table
+
+
+def _compact(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.int16 if values.dtype.kind == "i" else np.float32)

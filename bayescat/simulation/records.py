@@ -1,89 +1,80 @@
 """A simulated run, written down as the trials of a study."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
-from bayescat.data.describe import TRIAL_COLUMNS, in_usual_order
-from bayescat.data.labels import counted, listed
-from bayescat.data.timeline import block_columns
+from bayescat.data.describe import in_usual_order
+from bayescat.data.labels import listed
 from bayescat.data.trials import remembering
 from bayescat.modelling import Model
-from bayescat.modelling.gaze_steps import FORCED_DECISION_AFTER
 from bayescat.modelling.model import known_classes
-from bayescat.simulation.script import Looks, Outcome, Script
-from bayescat.tasks.base import text_at
+from bayescat.modelling.steps import Repeats
+from bayescat.modelling.trial import AMOUNTS
+from bayescat.simulation.script import ADDED, Run, Script
+from bayescat.tasks.reactions import rolled
 
 
 def as_trials(
-    model: Model, design: Trials, script: Script, outcome: Outcome, truth: Mapping[str, np.ndarray]
+    model: Model,
+    design: Trials,
+    repeats: Repeats | None,
+    run: Run,
+    truth: Mapping[str, np.ndarray],
+    dependent: Collection[str],
 ) -> Trials:
-    """The design with the outcome in the place of whatever its own subjects did."""
-    place = places_of_rows(design)
-    columns = {
-        "action": action_labels(design, outcome.action[place]),
-        "reward": outcome.reward[place],
-        "simulated": True,
-    }
+    """The design with the run in the place of whatever its own subjects did."""
+    place = design.timeline.place
+    columns = {name: as_column(design, name, x[place]) for name, x in run.columns.items()}
+    if "correct_action" not in design.frame or "reverse_at" not in design.rules:
+        del columns["correct_action"]
+    frame = design_columns(design, [name for name in dependent if name not in columns])
     notes = [f"These trials are simulated, by {model.name}. They are not anyone's behaviour."]
-    if script.was_run:
+    if Script.of(design).was_run:
         notes.append(f"The design, its misses and all other columns are from {design.source}.")
-    frame = design_columns(design)
-    if dropped := [name for name in design.frame if name not in frame]:
+    if dropped := [name for name in design.frame if name not in frame and name != ADDED]:
         notes.append(f"Left out {listed(dropped)}, which described the original responses.")
-
-    fixations = None
-    if outcome.looks is not None and outcome.is_forced is not None:
-        fixations = _fixation_table(design, outcome.looks)
-        columns |= {
-            "gaze_valid": script.has_gaze[place],
-            "forced_decision": outcome.is_forced[place],
-        }
-        notes.append(
-            f"A decision was forced, after {FORCED_DECISION_AFTER} fixations, on "
-            f"{counted(int(outcome.is_forced.sum()), 'trial')}."
-        )
-    columns |= {f"true_{name}": values[place] for name, values in truth.items()}
-    frame = in_usual_order(frame.assign(**columns))
+    if "reverse_at" in design.rules:
+        columns["reversals"] = columns["reversals"].astype(int)
+        frame = rolled(frame, design.actions, columns["reversals"])
+    columns |= {"simulated": True} | {f"true_{name}": x[place] for name, x in truth.items()}
     simulated = replace(
         design,
-        frame=frame,
-        fixations=fixations,
+        frame=frame.assign(**columns),
+        fixations=None,
         source=f"simulated {model.name} learners",
         notes=tuple(notes),
         citation="",
     )
-    return remembering(simulated)
+    if repeats and run.events:
+        simulated = repeats.write(simulated, run.events, repeats.is_forced(run.events))
+    frame = simulated.frame
+    if run.is_run is not None:
+        frame = frame[run.is_run[place]]
+        frame = frame.iloc[np.argsort(place[run.is_run[place]])].reset_index(drop=True)
+    return remembering(replace(simulated, frame=in_usual_order(frame)))
 
 
-def design_columns(design: Trials) -> pd.DataFrame:
+def as_column(design: Trials, name: str, values: np.ndarray) -> Any:
+    """One of `Run.columns` as the trial table holds it: labels, or amounts."""
+    if name == "forgone_reward":
+        low, high = design.reward_range
+        return (
+            low + (high - low) * values if design.high_above is None else design.high_above + values
+        )
+    if name in AMOUNTS or name not in design.frame or name == "reversals":
+        return values.astype(float)
+    positions = np.nan_to_num(values, nan=-1).astype(np.int64)
+    return pd.Index(design.labels_of(name)).array.take(positions, allow_fill=True)
+
+
+def design_columns(design: Trials, dependent: Collection[str]) -> pd.DataFrame:
     """The trial table, without the columns that would contradict simulated responses."""
-    return design.frame.drop(columns=[*_earlier_run(design), *_copies_of_responses(design)])
-
-
-def places_of_rows(data: Trials) -> np.ndarray:
-    """Each row's position in the timeline."""
-    row = data.timeline.row
-    place = np.empty(len(data), np.int64)
-    place[row[row >= 0]] = np.flatnonzero(row >= 0)
-    return place
-
-
-def action_labels(data: Trials, actions: np.ndarray) -> np.ndarray:
-    """The labels of these positions, and empty for -1."""
-    return pd.Index(data.actions).array.take(actions, allow_fill=True)
-
-
-def _fixation_table(design: Trials, looks: Looks) -> pd.DataFrame:
-    keys = design.frame[[*block_columns(design.frame), "trial"]]
-    table = keys.take(design.timeline.row[looks.trial]).reset_index(drop=True)
-    n_looks = np.bincount(looks.trial)
-    order = np.arange(len(table)) - (np.cumsum(n_looks) - n_looks)[looks.trial] + 1
-    names = design.features.all_names if design.features else ()
-    return table.assign(order=order, feature=text_at(names, looks.feature))
+    return design.frame.drop(columns=[*_earlier_run(design), *dependent, ADDED], errors="ignore")
 
 
 def _earlier_run(design: Trials) -> list[str]:
@@ -93,19 +84,3 @@ def _earlier_run(design: Trials) -> list[str]:
     known = {name for kind in known_classes() for name in kind.parameters}
     added = {"forced_decision", *(f"true_{name}" for name in known)}
     return [column for column in design.frame if str(column).partition("[")[0] in added]
-
-
-def _copies_of_responses(design: Trials) -> list[str]:
-    """Columns such as ``correct``, which would describe the original beside simulated actions."""
-    frame = design.frame[design.frame["reward"].notna()]
-    responses = [frame["reward"]]
-    if "correct_action" in frame:
-        responses.append(frame["action"] == frame["correct_action"])
-    responses = [response for response in responses if response.nunique() > 1]
-    ours = [*TRIAL_COLUMNS, *(design.features.all_names if design.features else ())]
-    others = frame.select_dtypes(["number", "bool"]).drop(columns=ours, errors="ignore")
-    return [
-        name
-        for name, column in others.items()
-        if any(column.astype(float).equals(response.astype(float)) for response in responses)
-    ]

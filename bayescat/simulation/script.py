@@ -8,10 +8,22 @@ import pytensor.tensor as pt
 
 from bayescat.data import Trials
 from bayescat.engine import StepData, Tensor
+from bayescat.errors import InputError
 from bayescat.modelling import Model
 from bayescat.modelling.policies import SUM_TOLERANCE, not_a_policy
+from bayescat.modelling.steps import Events
+
+ADDED = "is_added_trial"  # the column that marks trials beyond those that a subject really did
 
 _INVALID = -2
+
+
+class CannotRunFreely(InputError):
+    """The trials do not say enough for a free simulation. `reason` is the cause, as a clause."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -25,53 +37,40 @@ class Script:
     is_answered: np.ndarray
     has_feedback: np.ndarray
     is_scored: np.ndarray
-    has_gaze: np.ndarray
+    is_added: np.ndarray
 
     @classmethod
     def of(cls, design: Trials) -> Script:
         timeline, frame = design.timeline, design.frame
         was_run, is_row = bool((timeline.action >= 0).any()), timeline.row >= 0
-        is_answered = timeline.action >= 0 if was_run else is_row
-        is_tracked = frame["gaze_valid"].to_numpy(bool) if "gaze_valid" in frame else None
+        is_added = is_row & (frame[ADDED].to_numpy(bool)[timeline.row] if ADDED in frame else False)
+        is_answered = (timeline.action >= 0) | is_added if was_run else is_row
         return cls(
             was_run=was_run,
             is_answered=is_answered,
-            has_feedback=~np.isnan(timeline.reward) if was_run else is_row,
+            has_feedback=~np.isnan(timeline.reward) | is_added if was_run else is_row,
             is_scored=is_answered & frame["scored"].to_numpy(bool)[timeline.row],
-            has_gaze=is_row if is_tracked is None else is_row & is_tracked[timeline.row],
+            is_added=is_added,
         )
 
 
 @dataclass(frozen=True)
-class Looks:
-    """Every fixation of a run, in time order."""
+class Run:
+    """What learners did and received, along the timeline.
 
-    trial: np.ndarray  # positions in the timeline
-    feature: np.ndarray
+    Attributes
+    ----------
+    columns
+        Each response as a position among its labels, or -1; each outcome, or NaN.
+    events
+        The repeated responses, if the model makes any.
+    is_run
+        Where learners may stop early, the trials that they reached.
+    """
 
-    @classmethod
-    def of(cls, data: Trials) -> Looks:
-        timeline = data.timeline
-        return cls(
-            np.repeat(np.arange(len(timeline)), np.diff(timeline.look_starts)), timeline.looks
-        )
-
-    def counts(self, data: Trials) -> np.ndarray:
-        """How often each feature was looked at, as (trial, feature)."""
-        n_trials = len(data.timeline)
-        n_features = len(data.features.all_names) if data.features else 0
-        cells = self.trial * n_features + self.feature
-        return np.bincount(cells, minlength=n_trials * n_features).reshape(n_trials, n_features)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One run, along the timeline. The action is -1 on a miss, the reward NaN without feedback."""
-
-    action: np.ndarray
-    reward: np.ndarray
-    looks: Looks | None = None
-    is_forced: np.ndarray | None = None  # made to decide, after too many fixations
+    columns: dict[str, np.ndarray]
+    events: Events | None = None
+    is_run: np.ndarray | None = None
 
 
 def with_tables(data: StepData, filled: Iterable[tuple[np.ndarray, np.ndarray]]) -> StepData:

@@ -14,11 +14,12 @@ from bayescat.hierarchy import Hierarchy
 from bayescat.modelling import Model
 from bayescat.modelling.model import check_model, check_pair
 from bayescat.modelling.values import flatten, values_by_trial
-from bayescat.simulation.designs import design_of
+from bayescat.simulation.designs import design_of, is_replayed, with_stop
 from bayescat.simulation.payoffs import RewardRule
 from bayescat.simulation.population import Population
 from bayescat.simulation.simulator import Simulator
 from bayescat.tasks.base import Seed, Task
+from bayescat.tasks.reactions import Stop
 
 
 def simulate(
@@ -29,6 +30,7 @@ def simulate(
     n_subjects: int | None = None,
     seed: Seed = None,
     reward_rule: RewardRule = None,
+    stop: Stop = None,
 ) -> Trials:
     """Let simulated learners do a task.
 
@@ -52,6 +54,9 @@ def simulate(
         only ``correct_action`` pays. ``(0.8, 0.2)``: the chances that it and any other action pay.
         A dict: for each action a chance, or a column of chances. Or a function
         ``(frame, action, rng)`` that returns that action's reward, from 0 to 1, for every row.
+    stop
+        A `Criterion` at which each learner ends an episode. One who needs more trials than the
+        design has gets further shuffled passes through its stimuli. False keeps the lengths.
 
     Returns
     -------
@@ -72,7 +77,8 @@ def simulate(
     takes_ids = named and (
         n_subjects == len(named) or (n_subjects is None and isinstance(task, Task))
     )
-    design = design_of(task, named if takes_ids else n_subjects, rng)
+    subjects = named if takes_ids else n_subjects
+    design = design_of(with_stop(task, stop), subjects, rng)
 
     if isinstance(parameters, str):
         if parameters != "prior":
@@ -80,7 +86,9 @@ def simulate(
         hierarchy = Hierarchy(model, design)
         by_trial = hierarchy.by_trial(hierarchy.prior_draws(1, rng), 0)
     elif hasattr(parameters, "hierarchy") and not isinstance(parameters, pd.DataFrame):
-        design, by_trial = _from_posterior(model, design, parameters, design is task, rng)
+        design, by_trial = _from_posterior(
+            model, design, parameters, is_replayed(task, subjects), rng
+        )
     else:
         by_trial = _from_values(model, design, parameters, rng)
     slots, values = flatten(by_trial)
@@ -112,7 +120,7 @@ def _from_values(
     drawn = {}
     if isinstance(parameters, Mapping):
         # In the model's order, so that the order of the dict does not change the result.
-        for name in model.parameters:
+        for name in model.parameters | model.free:
             if isinstance(population := parameters.get(name), Population):
                 drawn[name] = population.draw(model, name, design, rng)
         parameters = {name: value for name, value in parameters.items() if name not in drawn}
@@ -120,7 +128,7 @@ def _from_values(
 
 
 def _from_posterior(
-    model: Model, design: Trials, fit: Any, is_replayed: bool, rng: np.random.Generator
+    model: Model, design: Trials, fit: Any, are_its_own: bool, rng: np.random.Generator
 ) -> tuple[Trials, dict[str, np.ndarray]]:
     fitted: Hierarchy = fit.hierarchy
     if model.name != fitted.model.name or model.free.keys() != fitted.model.free.keys():
@@ -128,13 +136,10 @@ def _from_posterior(
             f"The fit is of {fitted.model.name} with {', '.join(fitted.model.free)} free, which is "
             "not this model. Simulate fit.model, or give values from fit.subjects()."
         )
-    known, features = fitted.data.features, design.features
-    if known and features and known.names == features.names and features is not known:
-        design = replace(design, features=features.scaled_like(known))
-    hierarchy = Hierarchy(fitted.model, design, fitted)
+    hierarchy = fitted.applied_to(design)
     draw = fit.draws[rng.integers(len(fit.draws), size=1)]
     position = pd.Index(fitted.subjects).get_indexer(design.subjects)
     effects = hierarchy.new_subjects(draw, rng).subject_effect
-    if is_replayed:
+    if are_its_own:
         effects[:, position >= 0] = draw.subject_effect[:, position[position >= 0]]
-    return design, hierarchy.by_trial(replace(draw, subject_effect=effects), 0)
+    return hierarchy.data, hierarchy.by_trial(replace(draw, subject_effect=effects), 0)

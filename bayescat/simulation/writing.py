@@ -34,7 +34,7 @@ def write_trials(data: Trials, folder: str | Path, *, overwrite: bool = False) -
         "actions": list(data.actions),
         "reward_range": (low, high),
         "gaps": "missed",
-        **data.settled,
+        **data.reading_options,
     }
     if features := data.features:
         arguments |= {"features": {}, "scale_features": features.scale}
@@ -48,6 +48,9 @@ def write_trials(data: Trials, folder: str | Path, *, overwrite: bool = False) -
     if data.fixations is not None:
         arguments["fixations"] = folder / "fixations.csv"
         tables[arguments["fixations"]] = data.fixations
+    if data.option_features is not None:
+        arguments["option_features"] = folder / "option_features.csv"
+        tables[arguments["option_features"]] = data.option_features.reset_index()
     if not overwrite and (earlier := [path for path in tables if path.exists()]):
         raise InputError(f"{earlier[0]} exists. Choose another folder, or pass overwrite=True.")
     for path, table in tables.items():

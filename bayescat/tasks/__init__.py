@@ -2,8 +2,19 @@
 
 from bayescat.tasks.bandit import BanditTask
 from bayescat.tasks.base import Layout, Task
+from bayescat.tasks.decks import DeckTask
 from bayescat.tasks.gaze import GazeTask
 from bayescat.tasks.scene import SceneTask
 from bayescat.tasks.set_size import SetSizeTask
+from bayescat.tasks.two_step import TwoStepTask
 
-__all__ = ["BanditTask", "GazeTask", "Layout", "SceneTask", "SetSizeTask", "Task"]
+__all__ = [
+    "BanditTask",
+    "DeckTask",
+    "GazeTask",
+    "Layout",
+    "SceneTask",
+    "SetSizeTask",
+    "Task",
+    "TwoStepTask",
+]

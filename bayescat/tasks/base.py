@@ -9,9 +9,11 @@ import pandas as pd
 
 from bayescat.data import Features, Trials
 from bayescat.data.describe import in_usual_order
+from bayescat.data.episodes import block_columns
 from bayescat.data.labels import distinct
 from bayescat.data.trials import remembering
 from bayescat.errors import InputError, check_whole
+from bayescat.tasks.reactions import Stop, criterion_rule
 
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
@@ -32,6 +34,8 @@ class Layout:
         As in `Trials`.
     reward_probabilities
         As (trial, action); None where the correct action always pays and no other does.
+    more
+        Any further fields of `Trials`, such as ``reset``, ``labels`` and ``rules``.
     """
 
     block_lengths: np.ndarray
@@ -39,6 +43,7 @@ class Layout:
     n_actions: int
     features: Features | None = None
     reward_probabilities: np.ndarray | None = None
+    more: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,12 +58,16 @@ class Task:
     sessions
         How many times each subject does the task, or the sessions' names. It becomes the column
         ``session``.
+    stop
+        A `Criterion` at which a simulated learner ends an episode.
     """
 
     groups: Sequence[str] | Mapping[str, int] = field(default=())
     sessions: int | Sequence[str] = 1
+    stop: Stop = None
 
     def __post_init__(self) -> None:
+        criterion_rule("stop", self.stop)
         check_names(
             "groups", list(self.groups) if isinstance(self.groups, Mapping) else self.groups
         )
@@ -112,11 +121,17 @@ class Task:
         columns |= layout.columns
         actions = tuple(range(1, layout.n_actions + 1))
         if layout.reward_probabilities is not None:
-            names = map(probability_column, actions)
+            names = (potential_column("reward_probability", action) for action in actions)
             columns |= dict(zip(names, layout.reward_probabilities.T, strict=True))
         frame = in_usual_order(pd.DataFrame(columns))
         features = layout.features and only_shown(layout.features, frame)
-        return remembering(Trials(frame, actions, features, source=type(self).__name__))
+        # A task's blocks are its episodes, whatever simulated learners may make them look like.
+        more: dict[str, Any] = {
+            "settled": {"reset": block_columns(frame)[1:]} if lengths.size > len(subjects) else {}
+        }
+        more |= layout.more
+        more["rules"] = more.get("rules", {}) | criterion_rule("stop", self.stop)
+        return remembering(Trials(frame, actions, features, source=type(self).__name__, **more))
 
     def _group_of(self, n_subjects: int) -> np.ndarray:
         groups = self.groups
@@ -128,9 +143,9 @@ class Task:
         return group
 
 
-def probability_column(action: Any) -> str:
-    """The column that holds the probability that an action pays."""
-    return f"reward_probability[{action}]"
+def potential_column(name: str, *responses: Any) -> str:
+    """The column for what some responses would bring, such as ``reward_probability[2]``."""
+    return f"{name}[{','.join(map(str, responses))}]"
 
 
 def only_shown(features: Features, frame: pd.DataFrame) -> Features:

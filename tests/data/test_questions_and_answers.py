@@ -384,8 +384,21 @@ def test_raw_samples_do_not_pass_for_fixations():
 
 
 @pytest.mark.realdata
-def test_no_real_study_is_asked_about(real_data):
-    paths = sorted(real_data.glob("*/trials.csv"))
-    assert len(paths) >= 5
-    for path in paths:
-        assert len(bc.read_trials(path)) == len(pd.read_csv(path))
+@pytest.mark.parametrize(
+    ("study", "asked"),
+    [
+        *((x, {}) for x in ("collins2014", "master2020", "rehder2005", "kool2016")),
+        *((x, {}) for x in ("mccoleman2014", "demircan2024")),
+        ("nosofsky1994", {"reset": ["session"]}),
+        ("hu2022", {"reset": []}),
+        ("haile2024", {}),
+        ("niv2015", {"options": ["first", "second", "third"]}),
+        ("turi2017", {"options": ["first", "second"]}),
+    ],
+)
+def test_a_real_study_is_asked_about_only_where_the_default_is_wrong(real_data, study, asked):
+    path = real_data / study / "trials.csv"
+    for option in asked:
+        with pytest.raises(bc.InputError, match=f"{option}="):
+            bc.read_trials(path)
+    assert len(bc.read_trials(path, **asked)) == len(pd.read_csv(path))

@@ -53,8 +53,9 @@ def test_alcove_equals_a_plain_loop_and_has_a_right_gradient():
     data = bc.read_trials(**tables)
     p = {"specificity": 5, "decisiveness": 2, "weight_rate": 0.3, "attention_rate": 0.2}
     found = bc.log_likelihood(model, data, p)
-    exemplars = np.hstack(vectors(tables, tables["source"].drop_duplicates("stimulus")))
     for rows in blocks(tables):
+        shown = tables["source"].merge(rows[["subject", "block"]]).drop_duplicates("stimulus")
+        exemplars = np.hstack(vectors(tables, shown))
         weights, attention = np.zeros((2, len(exemplars))), np.full(10, 0.1)
         for x, row in zip(np.hstack(vectors(tables, rows)), rows.itertuples(), strict=True):
             hidden = np.exp(-5 * np.abs(exemplars - x) @ attention)

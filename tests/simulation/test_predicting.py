@@ -43,7 +43,9 @@ def by_hand():
     data = small_study()
     action = np.where(data.timeline.action >= 0, [[0], [1]], -1)
     reward = np.where(action >= 0, action == data.timeline.correct_action, np.nan)
-    return Prediction(bc.RL(), data, "free", action, reward, None, 0)
+    correct = np.tile(data.timeline.correct_action, (2, 1))
+    columns = {"action": action, "reward": reward, "correct_action": correct}
+    return Prediction(bc.RL(), data, "free", columns, None, 0)
 
 
 def test_each_subject_weighs_the_same_in_a_point(by_hand):

@@ -10,7 +10,7 @@ import reference
 from scipy.stats import chisquare
 
 import bayescat as bc
-from bayescat.simulation import gaze
+from bayescat.simulation import simulator
 
 pytestmark = pytest.mark.filterwarnings("error::bayescat.SlowModelWarning")
 
@@ -143,7 +143,7 @@ GAZE_STIMULI = [(0, 1), (1, 1), (0, 0), (0, 1)]
 
 @pytest.mark.parametrize(("generalize", "n_actions"), [(False, 4), (True, 2)])
 def test_fixations_and_choices_match_the_reference(generalize, n_actions):
-    """Trial 2 lost its gaze, and trial 3 was missed after two looks."""
+    """Trial 2 lost its gaze, and trial 3 was missed after two looks, which are not copied."""
     keys = [0, 1, 0, 0]
     table = pd.DataFrame(GAZE_STIMULI, columns=["f0", "f1"]).assign(
         subject="a", action=[0, 1, None, 0], reward=1, correct_action=keys, gaze_valid=[1, 0, 1, 1]
@@ -157,7 +157,7 @@ def test_fixations_and_choices_match_the_reference(generalize, n_actions):
     fixations = [[[] for _ in keys] for _ in range(N)]
     for subject, trial, feature in data.fixations[["subject", "trial", "feature"]].to_numpy():
         fixations[int(subject) - 1][trial - 1].append(int(feature[1]))
-    assert all(looked[1:3] == [[], [1, 0]] for looked in fixations)
+    assert all(looked[1:3] == [[], []] for looked in fixations)
     actions = data.frame["action"].fillna(-1).to_numpy(int).reshape(N, -1).tolist()
     counts = Counter(
         (tuple(map(tuple, looked)), tuple(chosen))
@@ -198,7 +198,7 @@ def test_long_runs_with_forced_decisions_have_no_pull_on_the_likelihood(generali
 def test_the_first_budget_of_steps_does_not_change_a_run(monkeypatch):
     runs = []
     for budget in (1, 60):
-        monkeypatch.setattr(gaze, "_FIRST_STEPS_A_TRIAL", budget)
+        monkeypatch.setattr(simulator, "_FIRST_STEPS_A_TRIAL", budget)
         runs.append(bc.simulate(bc.RLAttn(), bc.tasks.GazeTask(), ATTENTION, n_subjects=1, seed=1))
     assert runs[0].fingerprint() == runs[1].fingerprint()
 

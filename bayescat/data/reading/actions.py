@@ -26,15 +26,19 @@ MISS_WORDS = (
 RARE_IF_NEVER_CORRECT, RARE_IF_NEVER_REWARDED = 0.5, 0.2
 
 
-def read_keys(table: Table, actions: Any, missing: Any) -> tuple[pd.Series, pd.Series, list[str]]:
-    """The action and the correct action as text, NaN where there is none, and the valid keys."""
+def read_keys(
+    table: Table, actions: Any, missing: Any, options: Sequence[str]
+) -> tuple[pd.Series, pd.Series, pd.DataFrame, list[str]]:
+    """The action, correct action and options as text, NaN where empty, and the valid keys."""
     declared, misses = option_keys(actions), option_keys(missing)
     if both := [key for key in declared if key in misses]:
         raise InputError(f"{_shown(both)} is in both actions and missing. Take it out of one.")
+    offers = pd.DataFrame({name: keys_in(table, name, declared, misses) for name in options})
+    offered = [key for name in options for key in offers[name].dropna().unique()]
     pressed, correct = (
-        _keys(table, column, declared, misses) for column in ("action", "correct_action")
+        keys_in(table, name, declared or offered, misses) for name in ("action", "correct_action")
     )
-    found = pd.concat([pressed, correct]).dropna().unique().tolist()
+    found = list({*(offered or pressed.dropna().unique()), *correct.dropna().unique()})
     if len(keys := declared or found) > MAX_ACTIONS:
         raise InputError(
             f"{table.name} has {len(keys):,} different actions ({_shown(keys, 4)}), and the limit "
@@ -43,7 +47,7 @@ def read_keys(table: Table, actions: Any, missing: Any) -> tuple[pd.Series, pd.S
         )
     keys = declared or list(natural_sort(found))
     if actions is not None:
-        for column, text in ("action", pressed), ("correct_action", correct):
+        for column, text in ("action", pressed), ("correct_action", correct), *offers.items():
             if len(unknown := text[text.notna() & ~text.isin(declared)]):
                 key = _shown([unknown.iloc[0]])
                 all_misses = _shown([*misses, unknown.iloc[0]], MAX_ACTIONS)
@@ -58,7 +62,7 @@ def read_keys(table: Table, actions: Any, missing: Any) -> tuple[pd.Series, pd.S
             "needs two. List all that were possible, as in actions=[1, 2]. Among them, 'empty' "
             "makes an empty cell the choice to withhold a response."
         )
-    return pressed, correct, keys
+    return pressed, correct, offers, keys
 
 
 def unmatched_misses(table: Table, missing: Any) -> str:
@@ -166,7 +170,8 @@ def labels_of(keys: Sequence[str]) -> dict[str, Any]:
     return {key: key for key in sorted(keys)}
 
 
-def _keys(table: Table, column: str, declared: list[str], misses: list[str]) -> pd.Series:
+def keys_in(table: Table, column: str, declared: list[str], misses: list[str]) -> pd.Series:
+    """A column's cells as keys, spelled as in `declared`; NaN where empty or among `misses`."""
     codes, keys = _spelled(table, column, [*declared, *misses])
     keys = keys.mask(keys.isin([*misses, *(set(NOT_AVAILABLE) - set(declared))]))
     return pd.Series(keys.array.take(codes, allow_fill=True))

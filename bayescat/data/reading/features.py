@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.cells import NO_NUMBER, as_labels, as_numbers, as_text
+from bayescat.data.episodes import block_codes
 from bayescat.data.features import Features
 from bayescat.data.labels import distinct, encode, listed, natural_sort, quoted
 from bayescat.data.reading.table import Table
-from bayescat.data.timeline import block_codes
 from bayescat.errors import InputError
 
 type Categories = dict[str, tuple[str, ...]]

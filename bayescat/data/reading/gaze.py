@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.cells import NO_NUMBER, as_labels
+from bayescat.data.episodes import block_columns
 from bayescat.data.labels import counted, listed, quoted
 from bayescat.data.reading.joins import look_order, match_trials
 from bayescat.data.reading.table import Columns, Source, Table, read_table
-from bayescat.data.timeline import block_columns
 from bayescat.errors import InputError
 
 NEEDED = ("subject", "trial")

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.cells import as_covariate, name_key
+from bayescat.data.episodes import block_columns
 from bayescat.data.features import Features
 from bayescat.data.labels import listed, natural_sort, quoted, without_folder
 from bayescat.data.reading.table import Table
-from bayescat.data.timeline import block_columns, rows_of
+from bayescat.data.timeline import rows_of
 from bayescat.errors import InputError
 
 # A subject with this many trials and no look at all was not tracked, or is spelled differently.

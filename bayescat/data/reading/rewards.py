@@ -1,6 +1,6 @@
 """Putting rewards on the scale from 0 to 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -139,9 +139,11 @@ def _found_range(
     table: Table, pressed: pd.Series, rewards: np.ndarray, high_above: float | None, misses: list
 ) -> tuple[float, float]:
     """The lowest and highest reward, unless a stray one would rescale all the others."""
-    given = rewards[~np.isnan(rewards)]
+    given = np.append(rewards, _forgone(table))
+    given = given[~np.isnan(given)]
     low, high, stray = given.min(), given.max(), error_codes(given)
-    if high_above is None and not len(stray):
+    # Rare, large losses are the point of tasks that list gains and losses apart.
+    if high_above is None and not len(stray) and "reward" in table.names:
         stray = _outliers(given)
     is_stray, if_real = np.isin(rewards, stray), f"reward_range=({low:.15g}, {high:.15g})"
     keys = pressed[is_stray].unique()
@@ -160,6 +162,25 @@ def _found_range(
         reward=table.text("reward"),
     )
     return low, high
+
+
+def _forgone(table: Table) -> np.ndarray:
+    """What the other option would have paid, which shares the rewards' range."""
+    if "forgone_reward" not in table:
+        return np.zeros(0)
+    points = table.numbers("forgone_reward", required=False)
+    is_code = np.isin(points, error_codes(points[~np.isnan(points)]))
+    table.refuse(is_code, "forgone_reward is {x}. Empty the cell if none was shown.", x=points)
+    return points
+
+
+def with_net_reward(table: Table) -> Table:
+    """Where the table has gains and losses in the place of rewards, add their balance."""
+    if "reward" in table:
+        return table
+    gain, loss = (table.numbers(table.ours(name), required=False) for name in ("gain", "loss"))
+    balance = pd.Series(gain).sub(pd.Series(abs(loss)), fill_value=0)
+    return replace(table, cells=table.cells.assign(reward=balance))
 
 
 def _checked_number(empty_reward: float) -> float:

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data.cells import as_numbers, name_key
+from bayescat.data.episodes import block_codes, block_columns
 from bayescat.data.labels import listed, quoted
 from bayescat.data.reading.table import Columns, Table
 from bayescat.data.spellings import plainly_spelled
-from bayescat.data.timeline import block_codes, block_columns
 from bayescat.errors import InputError
 
 _COUNTING = "n|no|nr|num|number|count|counter|idx|index"
@@ -114,7 +114,7 @@ class Roles:
         return [] if role in self.table or role in self.answered else self._headed_like(role)
 
     def _headed_like(self, role: str) -> list[str]:
-        others = self.table.cells.columns.difference(list(self.table.names), sort=False)
+        others = self.table.cells.columns.difference([*self.table.names, *self.frame], sort=False)
         return [name for name in others if re.fullmatch(_HEADERS[role], name_key(name))]
 
     @cached_property

@@ -104,6 +104,11 @@ class Table:
             raise InputError(f"{self.name}: {listed(found)} could each be {name}. Rename one.")
         return found[0] if found else None
 
+    def ours(self, name: str) -> str:
+        """What a column that the user names is called here, which may be our name for its role."""
+        roles = {name_key(theirs): role for role, theirs in self.names.items()}
+        return self.find(name) or roles.get(name_key(name), name)
+
     def column(self, name: str, purpose: str) -> str:
         """Like `find`, for a column that the user has named."""
         if (found := self.find(name)) is None:
@@ -255,7 +260,8 @@ def _with_our_names(
             sources[role] = found
             if name_key(found) != name_key(role):
                 notes.append(f"Column {quoted(found)} is the {role}.")
-    if lacking := [role for role in needed if role not in sources]:
+    has_amounts = all(name in sources or table.find(name) for name in ("gain", "loss"))
+    if lacking := [r for r in needed if r not in sources and not (r == "reward" and has_amounts)]:
         # The name that another table has for it must stay in the list.
         known = {role: "".join(f"{x!r}, " for x in as_list(columns.get(role))) for role in lacking}
         mapping = ", ".join(f"{k!r}: [{x}...]" if x else f"{k!r}: ..." for k, x in known.items())

@@ -9,25 +9,34 @@ import pandas as pd
 
 from bayescat.data.cells import NO_NUMBER, as_covariate
 from bayescat.data.describe import TRIAL_COLUMNS, in_usual_order
+from bayescat.data.episodes import Reset, block_codes, episode_codes
 from bayescat.data.labels import as_list, counted, listed, without_folder
 from bayescat.data.reading.actions import unmatched_misses
 from bayescat.data.reading.features import read_features
 from bayescat.data.reading.gaze import Gaze, gaze_validity
 from bayescat.data.reading.joins import check_everyone_looked, join_fixations, join_subjects
 from bayescat.data.reading.numbering import read_positions
+from bayescat.data.reading.options import read_option_features
+from bayescat.data.reading.resets import ask_about_reset, read_reset
 from bayescat.data.reading.responses import read_responses
-from bayescat.data.reading.rewards import UNIT_RANGE, RewardOptions, numbers_or_words
+from bayescat.data.reading.rewards import (
+    UNIT_RANGE,
+    RewardOptions,
+    numbers_or_words,
+    with_net_reward,
+)
 from bayescat.data.reading.roles import Roles
 from bayescat.data.reading.screens import chosen_rows, other_screens, practice_rows
 from bayescat.data.reading.table import Columns, Source, Table, read_table
 from bayescat.data.spellings import Spellings, refuse_lookalikes, with_merged_spellings
-from bayescat.data.timeline import block_codes
 from bayescat.data.trials import Trials, remembering
 from bayescat.errors import InputError, unknown_name
 
 NEEDED = ("subject", "action", "reward")
 OPTIONAL = (*(name for name in TRIAL_COLUMNS if name not in NEEDED), "rt")
-MAPPABLE = (*NEEDED, *OPTIONAL, "order", "feature")
+# Ordinary words too, so a column has these roles only under exactly that name, or by `columns`.
+FURTHER = ("forgone_reward", "gain", "loss", "state", "second_action", "left")
+MAPPABLE = (*NEEDED, *OPTIONAL, *FURTHER, "option", "order", "feature")
 _ASKED_ABOUT = ("session", "block", "stimulus")
 
 
@@ -35,6 +44,10 @@ def read_trials(
     source: Source,
     *,
     columns: Columns | None = None,
+    reset: Sequence[str] | None = None,
+    options: Sequence[str] | None = None,
+    option_features: Source | None = None,
+    feedback: str | None = None,
     features: Any = None,
     fixations: Source | Gaze | None = None,
     subjects: Source | None = None,
@@ -62,6 +75,16 @@ def read_trials(
     columns
         The table's name for any of ours, as in ``{"action": "key"}``. A list gives the names
         in several tables, ``"file"`` stands for each file's name, and None sets a column aside.
+    reset
+        Learning starts afresh where the subject or any of these columns changes: by default,
+        ``session`` and ``block``. With ``[]`` it carries on through all of a subject's trials.
+    options
+        The columns that hold the labels of the actions on offer. An empty cell offers fewer.
+    option_features
+        A table with a row for each ``option``, and its value on each dimension.
+    feedback
+        ``"reward"``, the default; or ``"corrective"``, where ``correct_action`` was shown after
+        each trial that has a reward.
     features
         A list of the trials' columns, or a table with a ``stimulus`` column, or a dict of those
         by level.
@@ -103,14 +126,19 @@ def read_trials(
     >>> read_trials(table).frame["reward"].tolist()
     [0.0, 1.0, nan]
     """
-    _check_options(columns := dict(columns or {}), gaps, practice, spellings or {})
-    table = read_table(source, "trials", NEEDED, OPTIONAL, columns, strict=True)
+    _check_options(columns := dict(columns or {}), gaps, practice, feedback, spellings or {})
+    optional = [*OPTIONAL, *(name for name in FURTHER if name in columns)]
+    table = with_net_reward(read_table(source, "trials", NEEDED, optional, columns, strict=True))
     if not len(table):
         raise InputError(f"{table.name} has no rows. Check that it is the right table.")
     earlier = table.cells.attrs.get("bayescat", {})  # where it is the frame of other trials
     identify_by = as_list(identify_by or earlier.get("identify_by"))
     spellings = earlier.get("spellings", {}) | dict(spellings or {})
-    practice = practice or earlier.get("practice")
+    practice, feedback = practice or earlier.get("practice"), feedback or earlier.get("feedback")
+    reset = earlier.get("reset") if reset is None else reset
+    options = earlier.get("options") if options is None else options
+    if options is not None:
+        options = [table.column(table.ours(name), "of options") for name in as_list(options)]
 
     def read(source: Source, name: str, needed: list[str], optional: list[str]) -> Table:
         other = read_table(source, name, needed, optional, table.names | columns)
@@ -121,20 +149,24 @@ def read_trials(
     table = _identified(table, identify_by)
     notes.append(unmatched := unmatched_misses(table, missing))
     try:
-        options = RewardOptions(reward_range, high_above, empty_reward)
-        frame, labels, points = read_responses(table, actions, missing, options, notes)
+        scale = RewardOptions(reward_range, high_above, empty_reward)
+        frame, labels, points = read_responses(table, actions, missing, options, scale, notes)
     except InputError as error:  # a mistyped code may be its cause
         raise InputError(f"{error} {unmatched}".strip()) from None
-    frame = pd.concat([_ids(table, frame["action"].notna(), spellings, notes), frame], axis=1)
+    frame = pd.concat([_ids(table, frame["action"].notna(), spellings), frame], axis=1)
     roles = Roles(table, frame, columns, {*columns, *earlier.get("columns", ())})
     if not identify_by:
         roles.ask_who()
-    roles.ask_where_learning_restarts()
+    if reset is None:
+        roles.ask_where_learning_restarts()
     roles.ask_about_order()
-    if features is None:
+    if features is None and not options:
         roles.ask_about_stimuli()
-    block = block_codes(frame)
-    number, frame["trial"], note = read_positions(table, block, gaps)
+    if feedback == "corrective":
+        is_untold = frame.get("correct_action", table.text("correct_action")).isna()
+        problem = "feedback='corrective' needs the correct_action that was shown. Fill it in."
+        table.refuse(is_untold & frame["reward"].notna(), problem)
+    number, frame["trial"], note = read_positions(table, block_codes(frame), gaps)
     notes.append(note)
     frame["scored"] = _flags(table, "scored", frame["action"].notna().to_numpy())
     if fixations is not None or "gaze_valid" in table:
@@ -144,12 +176,16 @@ def read_trials(
         notes.append(note)
     if "stimulus" not in frame:
         notes.append("There is no stimulus column, so the task is taken for a bandit.")
-    frame["set_size"] = _set_sizes(table, frame, block)
     frame = _with_other_columns(table, frame)
     if subjects is not None:
         covariates = read(subjects, "subjects", ["subject"], ["session"])
         frame, note = join_subjects(covariates, table, frame)
         notes.append(note)
+    reset = read_reset(table, frame, reset)
+    frame = in_usual_order(frame.assign(set_size=_set_sizes(table, frame, reset)))
+    if option_features is not None:
+        described = read(option_features, "option_features", ["option"], [])
+        option_features = read_option_features(described, labels)
     knows_validity = "gaze_valid" in table or isinstance(fixations, Gaze)
     if isinstance(fixations, Gaze):
         valid, note = gaze_validity(fixations, frame.assign(trial=number), table.name)
@@ -171,6 +207,7 @@ def read_trials(
         "spellings": {name: how for name, how in spellings.items() if how == "keep"},
         "practice": "keep" if practice or only else None,
     }
+    settled = {option: answer for option, answer in settled.items() if answer}
     trials = Trials(
         frame.set_axis(table.index),
         labels,
@@ -179,17 +216,28 @@ def read_trials(
         table.name,
         tuple(filter(None, notes)),
         reward_range=points,
-        settled={option: answer for option, answer in settled.items() if answer},
+        high_above=high_above,
+        reset=reset,
+        options=tuple(options or ()),
+        option_features=option_features,
+        feedback=feedback or "reward",
+        settled=settled | ({"options": []} if options == [] else {}),
     )
+    if reset is None and "correct_action" in frame:
+        ask_about_reset(trials)
     has_actions = actions is not None or reward_range is not None or "actions" in earlier
-    if has_actions or points != UNIT_RANGE or trials.settled:
+    if has_actions or points != UNIT_RANGE or trials.reading_options:
         return remembering(trials, actions=has_actions)
     trials.frame.attrs = {}
     return trials
 
 
 def _check_options(
-    columns: Columns, gaps: str | None, practice: str | None, spellings: Spellings
+    columns: Columns,
+    gaps: str | None,
+    practice: str | None,
+    feedback: str | None,
+    spellings: Spellings,
 ) -> None:
     if unknown := [name for name in columns if name not in MAPPABLE]:
         swap = " Swap the two sides." * any(columns[name] in MAPPABLE for name in unknown)
@@ -201,6 +249,7 @@ def _check_options(
         raise InputError("spellings is a dict by column, as in {'group': 'merge'}.")
     for option, choice, choices in [
         ("gaps", gaps, ("ignore", "missed")),
+        ("feedback", feedback, ("reward", "corrective")),
         ("practice", practice, ("drop", "keep")),
         *((f"spellings[{name!r}]", how, ("merge", "keep")) for name, how in spellings.items()),
     ]:
@@ -241,15 +290,14 @@ def _identified(table: Table, identify_by: list[str]) -> Table:
     """The table with each subject's id made of these columns' values."""
     if identify_by in ([], ["subject"]) or "subject" not in table:
         return table
-    ours = {theirs: role for role, theirs in table.names.items()}
-    names = [table.column(ours.get(name, name), "to identify subjects by") for name in identify_by]
+    names = [table.column(table.ours(name), "to identify subjects by") for name in identify_by]
     first, *others = map(table.ids, dict.fromkeys([*names, "subject"]))
     return replace(
         table, cells=table.cells.assign(subject=first.str.cat(others, sep="/") if others else first)
     )
 
 
-def _ids(table: Table, answered: pd.Series, spellings: Spellings, notes: list[str]) -> pd.DataFrame:
+def _ids(table: Table, answered: pd.Series, spellings: Spellings) -> pd.DataFrame:
     ids = {name: table.ids(name) for name in ("subject", "session", "block") if name in table}
     if "stimulus" in table:
         shown = table.text("stimulus")
@@ -260,9 +308,6 @@ def _ids(table: Table, answered: pd.Series, spellings: Spellings, notes: list[st
         ids["stimulus"] = shown.mask(shown.isin(fillers))
     for name, column in ids.items():
         refuse_lookalikes(column.dropna().unique(), name, table.name, spellings)
-    if "block" not in table:
-        run = "session" if "session" in table else "subject"
-        notes.append(f"There is no block column, so learning runs on through each {run}.")
     return pd.DataFrame({"block": "1", **ids})
 
 
@@ -275,13 +320,19 @@ def _flags(table: Table, column: str, answered: np.ndarray) -> np.ndarray:
     return values == 1
 
 
-def _set_sizes(table: Table, frame: pd.DataFrame, block: np.ndarray) -> np.ndarray:
+def _set_sizes(table: Table, frame: pd.DataFrame, reset: Reset) -> np.ndarray:
     if "set_size" not in table:
         if "stimulus" not in frame:
             return np.ones(len(frame), np.int64)
-        return frame["stimulus"].groupby(block).transform("nunique").clip(lower=1).to_numpy()
+        return (
+            frame["stimulus"]
+            .groupby(episode_codes(frame, reset))
+            .transform("nunique")
+            .clip(lower=1)
+            .to_numpy()
+        )
     sizes = pd.Series(table.numbers("set_size", required=False))
-    in_block = sizes.groupby(block).transform("max").fillna(1)
+    in_block = sizes.groupby(block_codes(frame)).transform("max").fillna(1)
     sizes = sizes.mask(sizes.isna() & frame["action"].isna(), in_block)
     table.refuse(
         ~sizes.between(1, 2**31) | (sizes % 1 != 0),
@@ -294,4 +345,4 @@ def _set_sizes(table: Table, frame: pd.DataFrame, block: np.ndarray) -> np.ndarr
 def _with_other_columns(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     others = table.cells.columns.difference(frame.columns, sort=False)
     kept = {name: as_covariate(table.cells[name], table.decimal) for name in others}
-    return in_usual_order(pd.concat([frame, pd.DataFrame(kept, index=frame.index)], axis=1))
+    return pd.concat([frame, pd.DataFrame(kept, index=frame.index)], axis=1)

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from bayescat.data import Trials
-from bayescat.data.timeline import block_columns
+from bayescat.data.episodes import reset_columns
 from bayescat.errors import InputError, check_whole
-from bayescat.simulation.records import places_of_rows
-from bayescat.simulation.script import Looks
+from bayescat.models.gaze.looks import recorded_looks
 
 
 def criterion_points(data: Trials, in_a_row: int = 9) -> pd.Series:
@@ -19,7 +18,9 @@ def criterion_points(data: Trials, in_a_row: int = 9) -> pd.Series:
         By subject, and by session and block where a subject has several.
     """
     timeline = data.timeline
-    blocks = data.frame[block_columns(data.frame)].take(timeline.row[timeline.starts[:-1]])
+    blocks = data.frame[reset_columns(data.frame, data.reset)].take(
+        timeline.row[timeline.starts[:-1]]
+    )
     has_several = blocks.groupby("subject").nunique().max() > 1
     blocks = blocks[["subject", *has_several.index[has_several]]]
     return blocks.assign(criterion=_points(data, in_a_row)).set_index(list(blocks))["criterion"]
@@ -35,14 +36,13 @@ def align_to_criterion(data: Trials, in_a_row: int = 9) -> pd.DataFrame:
         never reach it; and with gaze, the counts ``fixations`` and ``fixations[f1]`` and so on,
         which are empty where gaze was lost.
     """
-    timeline, place = data.timeline, places_of_rows(data)
-    point = np.repeat(_points(data, in_a_row), np.diff(timeline.starts))[place]
-    table = data.frame.assign(
-        correct=correctness(data)[place], from_criterion=data.frame["trial"] - point
-    )
+    timeline, place = data.timeline, data.timeline.place
+    point = (timeline.starts[:-1] + _points(data, in_a_row) - 1)[timeline.episode[place]]
+    table = data.frame.assign(correct=correctness(data)[place], from_criterion=place - point)
     if data.fixations is None or data.features is None:
         return table
-    counts = np.where(timeline.gaze_valid[:, None], Looks.of(data).counts(data), np.nan)[place]
+    counts = recorded_looks(data).counts(len(timeline), len(data.features.all_names))
+    counts = np.where(timeline.gaze_valid[:, None], counts, np.nan)[place]
     names = [f"fixations[{name}]" for name in data.features.all_names]
     return table.assign(fixations=counts.sum(axis=1), **dict(zip(names, counts.T, strict=True)))
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 from bayescat.data import Trials
 from bayescat.errors import InputError, check_whole
-from bayescat.modelling.scoring import Slots
+from bayescat.modelling.settings import Slots
 from bayescat.models.gaze.criterion import correctness, end_of_first_run
 from bayescat.models.gaze.rlattn import RLAttn
 from bayescat.simulation.designs import copy_subjects
@@ -100,7 +100,7 @@ def match_accuracy(
     points, rng = _grid_points(model, grid), np.random.default_rng(seed)
     # The learners make fixations of their own on every trial, whatever the tracker saw.
     frame = data.frame.drop(columns="gaze_valid", errors="ignore")
-    data = replace(data, frame=frame, fixations=None)
+    data = replace(data, frame=frame, fixations=None, rules=data.rules | {"stop": False})
     if "correct_action" not in frame:
         raise InputError(f"Matching accuracy needs a correct_action column in {data.source}.")
 
@@ -159,7 +159,7 @@ def _search(
     simulator = Simulator(model, runs, slots, reward_rule)
 
     def mismatch(point: np.ndarray) -> float:
-        is_correct = simulator.run(point, rng).action == timeline.correct_action
+        is_correct = simulator.run(point, rng).columns["action"] == timeline.correct_action
         return float(np.nanmean(abs(is_correct - accuracy)))
 
     start = min(points, key=mismatch)

@@ -1,12 +1,16 @@
 """Learning where to look (Barnes, McColeman, Stepanova, Blair & Walshe, 2014)."""
 
+from typing import Any
+
 import numpy as np
 import pytensor.tensor as pt
 
+from bayescat.data import Trials
 from bayescat.engine import Tensor
-from bayescat.modelling.gaze_steps import CATEGORY, MOVE, GazeObservation, GazeSteps
-from bayescat.modelling.model import Changes, Model, State, Values
+from bayescat.modelling.model import Changes, Model, State, Values, elapse_and_update
 from bayescat.modelling.parameters import Parameter
+from bayescat.models.gaze.knowledge import CATEGORY, MOVE, GazeObservation
+from bayescat.models.gaze.looks import Looks
 
 
 class RLAttn(Model[GazeObservation]):
@@ -35,7 +39,6 @@ class RLAttn(Model[GazeObservation]):
     }
     options = {"generalize": (False, True)}
     needs_binary_rewards = True
-    steps = GazeSteps
     generalize: bool
 
     def initial_state(self, observation: GazeObservation, p: Values) -> Changes:
@@ -49,6 +52,15 @@ class RLAttn(Model[GazeObservation]):
             "category_total": pt.zeros(n_options),
             "n_category_rows": 0.0,
         }
+
+    def repeats(self, data: Trials) -> Looks:
+        return Looks.of(data)
+
+    def step(self, state: State, trial: Any, p: Values) -> Changes:
+        policy = self.policy(state, trial, p)
+        move, category = trial.respond("gaze", policy), trial.respond("action", policy)
+        action = pt.switch(trial.has("gaze"), move, pt.switch(trial.has("action"), category, -1))
+        return elapse_and_update(self, state, trial, action, p)
 
     def preferences(self, state: State, observation: GazeObservation) -> Tensor:
         """Q[k] or C[k], whichever this step chooses from."""

@@ -9,9 +9,9 @@ from bayescat.engine import Tensor
 from bayescat.errors import InputError
 from bayescat.modelling.links import Link
 from bayescat.modelling.model import Changes, Model, State, Values
+from bayescat.modelling.observation import Observation
 from bayescat.modelling.parameters import Parameter, tie
 from bayescat.modelling.policies import mixture_policy
-from bayescat.modelling.steps import Observation
 
 
 class SetSizeRLWM(Model):

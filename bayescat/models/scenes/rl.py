@@ -6,9 +6,9 @@ from bayescat.data import Trials
 from bayescat.engine import Tensor
 from bayescat.errors import InputError
 from bayescat.modelling.model import Changes, Model, State, Values
+from bayescat.modelling.observation import Observation
 from bayescat.modelling.parameters import Parameter, ZeroPoints
 from bayescat.modelling.policies import softmax_policy
-from bayescat.modelling.steps import Observation
 from bayescat.modelling.stimulus import Gains, Stimulus
 
 

@@ -2,9 +2,9 @@
 
 from bayescat.engine import Tensor
 from bayescat.modelling.model import Changes, State, Values
+from bayescat.modelling.observation import Observation
 from bayescat.modelling.parameters import Parameter, tie
 from bayescat.modelling.policies import mixture_policy
-from bayescat.modelling.steps import Observation
 from bayescat.models.scenes.rl import RL
 from bayescat.models.scenes.wm import WM
 

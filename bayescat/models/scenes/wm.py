@@ -4,9 +4,9 @@ import pytensor.tensor as pt
 
 from bayescat.engine import Tensor
 from bayescat.modelling.model import Changes, Model, State, Values
+from bayescat.modelling.observation import Observation
 from bayescat.modelling.parameters import Parameter
 from bayescat.modelling.policies import softmax_policy
-from bayescat.modelling.steps import Observation
 from bayescat.modelling.stimulus import Stimulus
 
 LOW, HIGH = 0, 1
