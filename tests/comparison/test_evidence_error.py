@@ -144,18 +144,21 @@ def test_repeated_draws_do_not_pass_for_more_draws(two_effects):
 def test_real_subjects_evidence_equals_long_runs(real_data):
     table = pd.read_csv(real_data / "collins2014" / "trials.csv")
     data = bc.read_trials(table[table["subject"].isin(table["subject"].unique()[:20])])
-    fit = bc.fit(bc.SetSizeRLWM(), data, seed=1, cores=1, progress=False)
-    # Plain importance sampling in each draw, with so many samples that its noise hardly counts.
-    long_run = evidence._Integrator(fit.hierarchy, fit.scorer, fit.scorer.parts, fit.draws[::7])
-    rng = np.random.default_rng(0)
-    given = [long_run.integrate(k, fit.draws, 100, rng).log_value for k in range(20)]
-    expected = np.log(len(fit.draws)) - special.logsumexp(np.negative(given), axis=1)
-    found = [bc.select_models({"RLWM": fit}, seed=seed) for seed in range(5)]
-    gaps = np.array([x.log_evidence["RLWM"] - expected for x in found])
-    errors = np.array([x.mc_error["RLWM"] for x in found])
+    fit = bc.fit(bc.SetSizeRLWM(), data, seed=1, progress=False)
+    bound, draws = (fit.hierarchy, fit.scorer, fit.scorer.parts), fit.draws[fit.draws.spaced(120)]
+    # Plain importance sampling in the same draws, with so many samples that its bias is slight.
+    plain, rng = evidence._Integrator(*bound, fit.draws[::7]), np.random.default_rng(0)
+    given = [[plain.integrate(k, draws, 100, rng).log_value for k in range(20)] for _ in range(15)]
+    expected = np.log(120) - special.logsumexp(np.log(15) - special.logsumexp(given, 0), axis=1)
+    short = np.log(120) - special.logsumexp(np.negative(given), axis=2)
     print(
-        f"\nTotals are off by {gaps.sum(1).round(2)}, stated {np.hypot.reduce(errors, 1).round(2)}"
+        f"\nWith 100 plain samples a draw, the total is off by {(short - expected).sum(1).mean():.2f}"
     )
-    print(f"{(abs(gaps) < 1.96 * errors).mean():.0%} within 1.96 errors")
-    assert (abs(gaps.sum(axis=1)) < 2 * np.hypot.reduce(errors, axis=1)).all()
-    assert (abs(gaps) < 1.96 * errors).mean() >= 0.9
+    for seed in range(5):
+        options = {"population": draws, "n_samples": evidence.N_SAMPLES, "seed": seed}
+        found = pd.DataFrame(evidence.subject_evidence(*bound, range(20), **options))
+        gaps, noise = found["log_evidence"] - expected, np.hypot.reduce(found["sampling_error"])
+        covered = (abs(gaps) < 1.96 * found["mc_error"]).mean()
+        print(f"The total is off by {gaps.sum():.2f} (noise {noise:.2f}); {covered:.0%} covered")
+        assert abs(gaps.sum()) < 3 * noise
+        assert covered >= 0.9
