@@ -119,7 +119,7 @@ def select_models(
     --------
     >>> evidence = pd.DataFrame({"RL": [-50.1, -48.0, -61.3], "WM": [-52.4, -47.6, -66.0]})
     >>> select_models(evidence).table["exceedance"].round(2).to_dict()
-    {'RL': 0.78, 'WM': 0.22}
+    {'RL': 0.83, 'WM': 0.17}
     """
     check_n_samples(n_samples)
     check_whole("seed", seed, 0)

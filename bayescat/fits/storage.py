@@ -120,7 +120,7 @@ def _assemble(model: Model, data: Trials, tree: xr.DataTree, about: dict[str, An
 
 def _hierarchy_of(posterior: xr.Dataset, model: Model, data: Trials) -> Hierarchy:
     """The hierarchy that the draws were made under, which their labels tell."""
-    labels = [
+    labels: list[list[str]] = [
         posterior[name].to_numpy().tolist() if name in posterior.coords else []
         for name in ("coefficient_name", "effect", "spread_name")
     ]

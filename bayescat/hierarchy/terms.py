@@ -86,7 +86,7 @@ def coded_by_level(terms: Sequence[Term]) -> list[Term]:
     """
 
     def columns(term: Term) -> frozenset[str]:
-        return frozenset(p.name for p in [*dict(term.factors), *term.covariates])
+        return frozenset([f.name for f, _ in term.factors] + [c.name for c in term.covariates])
 
     recoded, taken_in = [], set()
     for term in terms:

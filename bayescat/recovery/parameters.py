@@ -79,7 +79,7 @@ def recover(
     check_model(model)
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
-    sizes = _sample_sizes(n_subjects) if np.ndim(n_subjects) else None  # type: ignore[arg-type]
+    sizes = _sample_sizes(n_subjects) if pd.api.types.is_list_like(n_subjects) else None
     each_size: list[Any] = sizes or [n_subjects]
     sources = [Source(model, task, parameters, size, reward_rule) for size in each_size]
     study = Study(sources, [model], settings, _estimates, draws is not None)
@@ -90,7 +90,7 @@ def recover(
 
 
 def _sample_sizes(given: Any) -> list[int]:
-    for size in given:
+    for size in (given := list(given)):
         check_whole("A sample size in n_subjects", size)
     if not 0 < len(given) == len(set(given)):
         raise InputError(f"n_subjects is {given!r}. List each sample size once, as in [20, 40].")

@@ -36,7 +36,7 @@ class Source:
     reward_rule: RewardRule
 
     def __post_init__(self) -> None:
-        if np.ndim(self.n_subjects):  # `simulate` would take a list for the subjects' ids
+        if pd.api.types.is_list_like(self.n_subjects):  # `simulate` would take it for ids
             raise InputError(
                 f"n_subjects is {self.n_subjects!r}, but only bc.recover takes a list of sample "
                 "sizes. Give one number, and run a study for each size."

@@ -57,7 +57,7 @@ def subject_means(fit: Fit) -> dict[tuple[str, str], np.ndarray]:
 
 def contrasts(fit: Fit) -> pd.DataFrame:
     """`Fit.contrast` for each column and each two-way interaction in the model's formulas."""
-    rows = {}
+    rows: dict[tuple[str, str], dict] = {}
     for name in _checked(fit).hierarchy.regressions:
         for found in every_contrast(fit.hierarchy, fit.draws, name):
             rows |= {

@@ -151,9 +151,7 @@ def test_real_subjects_evidence_equals_long_runs(real_data):
     given = [[plain.integrate(k, draws, 100, rng).log_value for k in range(20)] for _ in range(15)]
     expected = np.log(120) - special.logsumexp(np.log(15) - special.logsumexp(given, 0), axis=1)
     short = np.log(120) - special.logsumexp(np.negative(given), axis=2)
-    print(
-        f"\nWith 100 plain samples a draw, the total is off by {(short - expected).sum(1).mean():.2f}"
-    )
+    print(f"\n100 plain samples a draw are off by {(short - expected).sum(axis=1).mean():.2f}")
     for seed in range(5):
         options = {"population": draws, "n_samples": evidence.N_SAMPLES, "seed": seed}
         found = pd.DataFrame(evidence.subject_evidence(*bound, range(20), **options))
