@@ -18,6 +18,7 @@ from .errors import InputError as InputError
 from .fits.point_estimates import fit_subjects as fit_subjects
 from .fits.result import Fit as Fit
 from .hierarchy.likelihood import Likelihood as Likelihood
+from .hierarchy.pymc_model import build_model as build_model
 from .loading import load as load
 from .modelling import Link as Link
 from .modelling import Model as Model
@@ -49,7 +50,6 @@ from .reporting import Report as Report
 from .reporting import plots as plots
 from .reporting import report as report
 from .sampling.fitting import fit as fit
-from .sampling.pymc_model import build_model as build_model
 from .simulation import Population as Population
 from .simulation import Prediction as Prediction
 from .simulation import predict_prior as predict_prior

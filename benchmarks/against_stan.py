@@ -7,7 +7,7 @@ from time import process_time
 import numpy as np
 from arviz_stats.base import array_stats
 from cmdstan import StanProgram
-from measuring import gradient_function, seconds
+from measuring import gradient_function, gradients_in_lanes, seconds
 from workloads import WORKLOADS, Workload
 
 import bayescat as bc
@@ -25,13 +25,18 @@ def gradients(home: Path) -> Iterator[dict]:
             n = len(workload.model.free)
             start = {"mu": point[:n], "sigma": np.exp(point[n : 2 * n]), "z": point[2 * n :]}
             start["z"] = start["z"].reshape(-1, n)
+            in_lanes = gradients_in_lanes(workload.model, workload.data)
             rounds = [
-                (stan.seconds_per_gradient(start), seconds(ours, point, repeats=100))
+                (
+                    stan.seconds_per_gradient(start),
+                    seconds(ours, point, repeats=100),
+                    seconds(in_lanes, repeats=20) / 8,
+                )
                 for _ in range(5)
             ]
-            theirs, own = np.median(rounds, axis=0) * 1000
-            size = {"model": name, "subjects": len(workload.data.subjects)}
-            yield size | {"Stan, ms": theirs, "bayescat, ms": own, "ratio": theirs / own}
+            theirs, one, each = np.median(rounds, axis=0) * 1000
+            size = {"model": name, "subjects": len(workload.data.subjects), "Stan, ms": theirs}
+            yield size | {"one vector, ratio": theirs / one, "each of 8, ratio": theirs / each}
 
 
 def whole_fits(home: Path) -> Iterator[dict]:
@@ -42,9 +47,8 @@ def whole_fits(home: Path) -> Iterator[dict]:
         theirs = np.array([chain.filter(regex=r"^(mu|sigma)\.") for chain in chains])
         theirs = theirs.transpose(2, 0, 1)
 
-        bc.fit(workload.model, workload.data, draws=1, tune=1, progress=False)  # compiles
         started = process_time()
-        settings = {"chains": CHAINS, "tune": TUNE, "draws": DRAWS, "cores": 1, "progress": False}
+        settings = {"chains": CHAINS, "draws": DRAWS, "cores": 1, "progress": False}
         fit = bc.fit(workload.model, workload.data, seed=1, **settings)
         own_seconds = process_time() - started
         own = group_level(fit.hierarchy, fit.draws).to_numpy().T.reshape(theirs.shape)

@@ -4,9 +4,6 @@ import numpy as np
 from scipy.special import softmax
 
 import bayescat as bc
-from bayescat.hierarchy import Hierarchy
-from bayescat.modelling.scoring import Scorer
-from bayescat.sampling.proposals import SubjectLikelihoods
 
 MODEL, SPREADS, N_SUBJECTS = bc.RLWM(lapse=0), np.array([0.7, 0.4, 0.7, 1.0]), 1000
 
@@ -19,10 +16,9 @@ def correlations(means: np.ndarray) -> dict[str, float]:
         for (name, link), mean, sd in zip(links.items(), means, SPREADS, strict=True)
     }
     data = bc.simulate(MODEL, bc.tasks.SceneTask(), learners, n_subjects=N_SUBJECTS, seed=1)
-    hierarchy = Hierarchy(MODEL, data)
-    likelihoods = SubjectLikelihoods(hierarchy, Scorer(MODEL, data, hierarchy.slots).program, None)
     points = means + SPREADS * np.random.default_rng(0).standard_normal((N_SUBJECTS, 1000, 4))
-    estimates = np.vecmat(softmax(likelihoods(points, means), axis=1), points)
+    scores = bc.Likelihood(MODEL, data).by_subject(points.swapaxes(0, 1))
+    estimates = np.vecmat(softmax(scores.T, axis=1), points)
     truth = data.frame.groupby("subject").first().loc[list(data.subjects)]
     return {
         name: np.corrcoef(link.from_natural(truth[f"true_{name}"]), found)[0, 1].round(2).item()

@@ -19,7 +19,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from arviz_stats.base import array_stats
 from joblib import cpu_count
-from measuring import gradient_function, seconds
+from measuring import seconds
 
 import bayescat as bc
 from bayescat.comparison.psis import leave_one_out
@@ -136,13 +136,9 @@ def cores() -> Iterator[dict]:
     model = bc.SetSizeRLWM()
     data = simulated(model, SET_SIZE, 100)
     for threads in 1, cpu_count():
-        density, point = gradient_function(model, data, threads)
-        taken = min(repeat(partial(density, point), number=100)) / 100
-        yield {
-            "work": f"1,000 gradients of {len(data):,} trials",
-            "cores": threads,
-            "s": taken * 1e3,
-        }
+        options = {"draws": 50, "tune": 50, "seed": 1, "cores": threads, "progress": False}
+        taken = min(repeat(partial(bc.fit, model, data, **options), number=1, repeat=2))
+        yield {"work": f"100 draws on {len(data):,} trials", "cores": threads, "s": taken}
 
     fit = unsampled_fit(model, simulated(model, SET_SIZE, 10))
     scores = fit.pointwise(["choice"]).T

@@ -17,17 +17,17 @@ def rlwm(out: Path) -> bc.Recovery:
 
 def rlwm_without_lapse(out: Path) -> bc.Recovery:
     population, task = {"rl_weight": bc.Population(0.5, 1.0)}, bc.tasks.SceneTask()
-    return bc.recover(bc.RLWM(lapse=0), task, population, n_subjects=40, chains=1, seed=1, out=out)
+    return bc.recover(bc.RLWM(lapse=0), task, population, n_subjects=40, seed=1, out=out)
 
 
 def rlattn(out: Path) -> bc.Recovery:
-    return bc.recover(bc.RLAttn(), bc.tasks.GazeTask(), n_subjects=40, chains=1, seed=1, out=out)
+    return bc.recover(bc.RLAttn(), bc.tasks.GazeTask(), n_subjects=40, seed=1, out=out)
 
 
 def models(out: Path) -> bc.ModelRecovery:
     candidates = [bc.RL(), bc.FeatureRL(), bc.WM(), bc.RLWM()]
     task = bc.tasks.SceneTask(n_trials=40, blocks_per_level=1)
-    options = {"n_subjects": 10, "n_studies": 10, "chains": 1, "seed": 1}
+    options = {"n_subjects": 10, "n_studies": 10, "seed": 1}
     return bc.recover_models(candidates, task, out=out, **options)
 
 

@@ -35,7 +35,7 @@ def random_tables(kind, n_actions, seed, graded=False):
     n_stimuli = {"bandit": 1, "ids": 5, "few": 24, "many": 12, "gaze": 12}[kind]
     rows = [
         (f"s{subject}", block, trial)
-        for subject, n_blocks in enumerate([2, 1, 7])  # enough for some to run abreast
+        for subject, n_blocks in enumerate([2, 1, 7])
         for block in range(n_blocks)
         for trial in range(rng.integers(15, 40) if subject < 2 else 1 + 3 * block)
     ]

@@ -7,7 +7,6 @@ import pytensor
 import pytest
 import xarray as xr
 
-from bayescat.engine import abreast
 from bayescat.fits.result import Fit
 from bayescat.fits.settings import Settings
 from bayescat.hierarchy import Draws, Hierarchy
@@ -55,5 +54,3 @@ def uncompiled():
 def pytest_configure():
     # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # On any processor, both ways of running a kernel are tested.
-    abreast.largest_state = lambda: abreast.SMALL_TABLE

@@ -89,7 +89,9 @@ def run(job: Job, data: Trials, args: Namespace) -> Fit:
         for kind in TABLES:
             job.table(kind).unlink(missing_ok=True)
         print(f"Starting {job.name}. Ctrl-C keeps the draws so far.")
-        fit = bc.fit(job.model, data, **given(args, *SAMPLING, "seed", "cores", "progress"))
+        fit = bc.fit(
+            job.model, data, **given(args, *SAMPLING, "sampler", "seed", "cores", "progress")
+        )
         with holding_ctrl_c() as pressed:
             path = _save(fit, job, args)
         if fit.is_partial:
@@ -130,6 +132,8 @@ def _reusable(job: Job, data: Trials, args: Namespace) -> tuple[Fit | None, str]
     descriptions = describe_model(saved.model), describe_model(fixed_for(job.model, data))
     if type(saved.model) is not type(job.model) or not has_same_settings(*descriptions):
         return None, "holds a fit of another model, or of this one with other settings"
+    if args.sampler not in (None, saved.settings.method):
+        return None, f"holds a fit with sampler={saved.settings.method!r}"
     for name in (*SAMPLING, "seed"):
         if getattr(args, name) not in (asked.get(name), getattr(saved.settings, name)):
             return None, f"holds a fit with {name}={getattr(saved.settings, name)}"

@@ -51,7 +51,7 @@ def reading_flags(args: Namespace) -> list[str]:
 def _demo(parser: ArgumentParser) -> None:
     _output(parser, "a folder (default: bayescat-demo)", default="bayescat-demo")
     _sampling(parser)
-    parser.set_defaults(seed=1)
+    parser.set_defaults(seed=1, sampler=None)
 
 
 def _check(parser: ArgumentParser) -> None:
@@ -63,6 +63,7 @@ def _fit(parser: ArgumentParser, out: str = "a folder, or a file that ends in .n
     _models(parser)
     _output(parser, out)
     _sampling(parser)
+    parser.add_argument("--sampler", choices=["default", "nuts"], help="nuts is a slow cross-check")
     _check(parser)
 
 

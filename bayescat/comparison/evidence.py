@@ -8,22 +8,23 @@ then unbiased, with any number of samples (Andrieu, Doucet & Holenstein, 2010).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy import sparse
 from scipy.special import softmax
 
 from bayescat.comparison.coverage import Parts, scored_parts
 from bayescat.comparison.proposal import Proposal, SlopeLine
 from bayescat.comparison.psis import log_mean_exp
 from bayescat.comparison.work import in_threads, n_threads
-from bayescat.engine import StepData
+from bayescat.engine import Batch
 from bayescat.errors import check_whole
 from bayescat.hierarchy import Draws, Hierarchy
+from bayescat.hierarchy.likelihood import BySubject
 from bayescat.modelling.scoring import Scorer
-from bayescat.sampling.centring import subject_slopes
 
 N_SAMPLES = 3600
 WANTED_ERROR = 0.05  # of a subject's log evidence
@@ -32,7 +33,6 @@ _FEWEST_SAMPLES, _FEWEST_BY_DRAW = 100, 4
 _GROWTH = (1, 4, 16, 64)  # multiples of n_samples
 _GUIDING_DRAWS = 500
 _BATCH = 2**13  # samples held at once
-_STEPS_IN_A_CALL = 2**14
 
 
 @dataclass(frozen=True)
@@ -114,8 +114,16 @@ class _Integrator:
 
     def __init__(self, hierarchy: Hierarchy, scorer: Scorer, parts: Parts, guide: Draws) -> None:
         self._hierarchy, self._scorer, self._guide = hierarchy, scorer, guide
-        self._program = scorer.program if parts == scorer.parts else scorer.program_of(parts)
-        self._slopes = subject_slopes(hierarchy, self._program, guide)
+        self._program = scorer.program_of(parts)
+        design = sparse.hstack(
+            [hierarchy.effect_design, hierarchy.matrix[:, : len(hierarchy.coefficients)]]
+        )
+        shared = guide.coefficient[:, None].repeat(len(hierarchy.subjects), axis=1)
+        likelihood = BySubject(hierarchy, self._program, design)
+        slopes = likelihood.with_gradient(np.concatenate([guide.subject_effect, shared], axis=-1))[
+            1
+        ]
+        self._slopes = slopes[..., : len(hierarchy.effects)]
         # The guide saw every part, so it says less about where one part alone puts a subject.
         self._wide_share = 0.1 if set(parts) == set(scored_parts(scorer)) else 0.5
 
@@ -161,26 +169,8 @@ class _Integrator:
         own = rows[:, n_coefficients:][:, subject * n_effects : (subject + 1) * n_effects].toarray()
         shared = coefficient @ rows[:, :n_coefficients].T
         values = (shared[:, None] + effects @ own.T).reshape(prod(effects.shape[:2]), len(slots))
-        # One subject is too little work for a call of the kernel, so it gets many copies of them.
-        at_once = max(_STEPS_IN_A_CALL // max(len(data.observed), 1), 1)
-        copies, totals = _repeated(data, len(slots), at_once), []
-        for some in np.split(values, range(at_once, len(values), at_once)):
-            needed = copies.between(0, len(some) * (len(data.starts) - 1))
-            (scores,) = self._program.run(some.ravel(), needed)
-            totals.append(scores.reshape(len(some), len(data.observed)).sum(axis=1))
-        return np.concatenate(totals).reshape(effects.shape[:2])
-
-
-def _repeated(data: StepData, n_slots: int, times: int) -> StepData:
-    """Copies of some steps end to end, each reading its own `n_slots` values."""
-    return replace(
-        data,
-        observed=np.tile(data.observed, times),
-        starts=np.append(0, np.tile(np.diff(data.starts), times).cumsum()),
-        steady_slots=np.vstack([data.steady_slots + k * n_slots for k in range(times)]),
-        varying_slots=np.vstack([data.varying_slots + k * n_slots for k in range(times)]),
-        columns=np.tile(data.columns, (times, 1)),
-    )
+        batch = Batch(self._program, np.zeros(len(data.observed), int), 1, data)
+        return batch.totals(values.T).reshape(effects.shape[:2])
 
 
 def _ratio(above: _Integrals, below: _Integrals) -> Evidence:

@@ -1,6 +1,6 @@
-"""Assembles the passes into one LLVM function."""
+"""Assembles the passes into one LLVM function, for one vector of parameter values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,6 @@ from hashlib import sha256
 from llvmlite import ir
 from numba.core import cgutils
 
-from bayescat.engine.abreast import Group, can_run_abreast, is_by_step
 from bayescat.engine.elementary import INTEGER
 from bayescat.engine.emitter import Emitter
 from bayescat.engine.frame import Frame
@@ -25,9 +24,26 @@ class KernelCode:
     n_lookups: int
     n_outputs: int
     tape_width: int
-    is_abreast: bool
     heap_size: int
     has_gradient: bool
+    n_pointers: int
+    n_sizes: int
+
+    @classmethod
+    def of(cls, frame: Frame, passes: Passes, n_lookups: int) -> KernelCode:
+        """The frame's function, once its loops are written."""
+        frame.builder.ret(INTEGER(0))
+        n_sizes = sum(argument.type == INTEGER for argument in frame.given.values())
+        return cls(
+            text=str(frame.builder.module),
+            n_lookups=n_lookups,
+            n_outputs=passes.n_outputs,
+            tape_width=frame.tape_width,
+            heap_size=frame.heap_size,
+            has_gradient=passes.has_gradient,
+            n_pointers=len(frame.given) - n_sizes,
+            n_sizes=n_sizes,
+        )
 
     @cached_property
     def name(self) -> str:
@@ -36,73 +52,36 @@ class KernelCode:
 
 def assemble(passes: Passes, n_lookups: int) -> KernelCode:
     """The function returns 0, or 1 as soon as an index is out of range."""
-    frame, is_abreast = Frame(passes, n_lookups), can_run_abreast(passes)
-    builder, given = frame.builder, frame.given
-    n_sequences = given["n_sequences"]
-    n_alone = builder.urem(n_sequences, INTEGER(LANES)) if is_abreast else n_sequences
-    with cgutils.for_range(builder, n_alone) as loop:
-        _emit_alone(passes, frame, loop.index)
-    if is_abreast:
-        with cgutils.for_range_slice(builder, n_alone, n_sequences, INTEGER(LANES)) as (rank, _):
-            _emit_abreast(passes, frame, rank)
-    builder.ret(INTEGER(0))
-    n_taped, n_copied = len(frame.tape_columns), sum(x.size for x in passes.tables if is_by_step(x))
-    return KernelCode(
-        text=str(builder.module),
-        n_lookups=n_lookups,
-        n_outputs=passes.n_outputs,
-        tape_width=LANES * (n_taped + n_copied) if is_abreast else n_taped,
-        is_abreast=is_abreast,
-        heap_size=frame.heap_size,
-        has_gradient=passes.has_gradient,
-    )
-
-
-def _emit_alone(passes: Passes, frame: Frame, rank: ir.Value) -> None:
-    builder, (sequence, first, stop) = frame.builder, frame.sequence(rank)
-    length = builder.sub(stop, first)
-    with builder.if_then(builder.icmp_signed("<", first, stop)):
-        frame.clear()
-        once = Emitter(builder, frame, sequence, first, INTEGER(0))
-
-        def at(place: ir.Value, **changes: object) -> Emitter:
-            return once.inside(step=builder.add(first, place), place=place, **changes)
-
-        _start(passes, once)
-        with cgutils.for_range(builder, length) as loop:
-            at(loop.index).run(passes.forward)
-        with cgutils.for_range_slice(builder, INTEGER(0), length, INTEGER(LANES)) as (place, _):
-            real_lanes = first_lanes(builder, builder.sub(length, place))
-            at(place, taped=passes.taped, real_lanes=real_lanes).run(passes.parallel)
-        with _last_first(builder, length) as place:
-            at(place, taped=passes.taped).run(passes.backward)
-        once.run(passes.finish)
-
-
-def _emit_abreast(passes: Passes, frame: Frame, rank: ir.Value) -> None:
+    frame = Frame(passes, n_lookups)
     builder = frame.builder
-    members = [frame.sequence(builder.add(rank, INTEGER(k))) for k in range(LANES)]
-    group = Group(frame, members)
-    once = group.gather(passes.tables)
-    with builder.if_then(builder.icmp_signed(">", group.length, INTEGER(0))):
-        _start(passes, once)
-        with cgutils.for_range(builder, group.length) as loop:
-            once.inside(**group.at(loop.index)).run(passes.forward)
-        with cgutils.for_range(builder, group.length) as loop:
-            once.inside(**group.at(loop.index), taped=passes.taped).run(passes.parallel)
-        with _last_first(builder, group.length) as place:
-            once.inside(**group.at(place), taped=passes.taped).run(passes.backward)
-        once.run(passes.finish)
-        group.scatter()
-
-
-def _start(passes: Passes, once: Emitter) -> None:
-    once.run(passes.start)
-    # Later passes keep what is steady, and find the rest on the tape.
-    once.known = {node: value for node, value in once.known.items() if "step" not in node.reads}
+    with cgutils.for_range(builder, frame.given["n_sequences"]) as sequences:
+        first, length = frame.bounds(sequences.index)
+        with started(
+            passes, Emitter(builder, frame, sequences.index, first, INTEGER(0)), length
+        ) as at:
+            with cgutils.for_range(builder, length) as loop:
+                at(loop.index).run(passes.forward)
+            with cgutils.for_range_slice(builder, INTEGER(0), length, INTEGER(LANES)) as (place, _):
+                real_lanes = first_lanes(builder, builder.sub(length, place))
+                at(place, taped=passes.taped, real_lanes=real_lanes).run(passes.parallel)
+    return KernelCode.of(frame, passes, n_lookups)
 
 
 @contextmanager
-def _last_first(builder: ir.IRBuilder, length: ir.Value) -> Iterator[ir.Value]:
-    with cgutils.for_range(builder, length) as loop:
-        yield builder.sub(builder.sub(length, INTEGER(1)), loop.index)
+def started(passes: Passes, once: Emitter, length: ir.Value) -> Iterator[Callable[..., Emitter]]:
+    """Wraps a sequence's forward work, and gives the emitter for each place in the sequence."""
+    builder = once.builder
+
+    def at(place: ir.Value, **changes: object) -> Emitter:
+        return once.inside(step=builder.add(once.step, place), place=place, **changes)
+
+    with builder.if_then(builder.icmp_signed(">", length, INTEGER(0))):
+        once.frame.clear()
+        once.run(passes.start)
+        # Later passes keep what is steady, and find the rest on the tape.
+        once.known = {node: value for node, value in once.known.items() if "step" not in node.reads}
+        yield at
+        with cgutils.for_range(builder, length) as loop:
+            last_first = builder.sub(builder.sub(length, INTEGER(1)), loop.index)
+            at(last_first, taped=passes.taped).run(passes.backward)
+        once.run(passes.finish)

@@ -1,4 +1,4 @@
-"""Writes scalar statements as LLVM instructions, for one step or for a vector of steps."""
+"""Writes scalar statements as LLVM instructions, on single numbers or on vectors of them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from numba.core import cgutils
 from bayescat.engine import elementary
 from bayescat.engine.elementary import DOUBLE, FUSE, INTEGER
 from bayescat.engine.frame import Frame
-from bayescat.engine.lanes import LANES, VECTOR, add_lanes, splat
+from bayescat.engine.lanes import VECTOR, add_lanes, widened
 from bayescat.engine.scalar import Node, Statement, Table, Write, outside_loop, walk
 
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "remainder": "frem"}
@@ -46,10 +46,6 @@ class Emitter:
             else:
                 self._write(statement)
 
-    @property
-    def _number_type(self) -> ir.Type:
-        return DOUBLE if self.real_lanes is None else VECTOR
-
     def _evaluate(self, root: Node) -> ir.Value:
         def is_leaf(node: Node) -> bool:
             return node in self.known or node in self.taped or node.op == "sum"
@@ -65,7 +61,13 @@ class Emitter:
             value = self.builder.sitofp(value, DOUBLE)
         elif value.type == elementary.like(value, _BIT):
             value = self.builder.uitofp(value, elementary.like(value, DOUBLE))
-        return value if value.type == self._number_type else splat(self.builder, value)
+        return value
+
+    def _alike(self, nodes: Iterable[Node]) -> list[ir.Value]:
+        """Their numbers, all as vectors if any is one."""
+        numbers = [self._number(node) for node in nodes]
+        widest = next((number.type for number in numbers if number.type != DOUBLE), DOUBLE)
+        return [widened(self.builder, number, widest) for number in numbers]
 
     def _integer(self, node: Node) -> ir.Value:
         value = self._evaluate(node)
@@ -84,7 +86,7 @@ class Emitter:
                 return self._index(node)
             case "sum":
                 return self._sum(*node.args)
-        numbers = [self._number(arg) for arg in node.args]
+        numbers = self._alike(node.args)
         if node.op in _ARITHMETIC:
             return getattr(builder, _ARITHMETIC[node.op])(*numbers, flags=FUSE)
         if node.op in _COMPARISONS:
@@ -98,9 +100,9 @@ class Emitter:
                 return numbers[0]
             case "single":
                 single = builder.fptrunc(numbers[0], elementary.like(numbers[0], ir.FloatType()))
-                return builder.fpext(single, self._number_type)
+                return builder.fpext(single, numbers[0].type)
             case "select":
-                holds = builder.fcmp_unordered("!=", numbers[0], self._number_type(0.0))
+                holds = builder.fcmp_unordered("!=", numbers[0], numbers[0].type(0.0))
                 return builder.select(holds, *numbers[1:])
         return getattr(elementary, node.op)(builder, numbers[0])
 
@@ -125,8 +127,9 @@ class Emitter:
         return result
 
     def _call(self, intrinsic: str, numbers: list[ir.Value]) -> ir.Value:
-        suffix = "f64" if self.real_lanes is None else f"v{LANES}f64"
-        signature = ir.FunctionType(self._number_type, [number.type for number in numbers])
+        kind = numbers[0].type
+        suffix = "f64" if kind == DOUBLE else f"v{kind.count}f64"
+        signature = ir.FunctionType(kind, [number.type for number in numbers])
         name = f"llvm.{intrinsic}.{suffix}"
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.builder.call(function, numbers)
@@ -145,13 +148,14 @@ class Emitter:
         return self.builder.bitcast(pointer, VECTOR.as_pointer())
 
     def _read(self, table: Table, index: tuple[Node, ...]) -> ir.Value:
-        if table.role == "total":
+        if table.role == "total" and not self.frame.vector:
             lanes = self.builder.bitcast(self._pointer(table, index), VECTOR.as_pointer())
             return add_lanes(self.builder, self.builder.load(lanes, align=8))
         return self.builder.load(self._pointer(table, index), align=8)
 
     def _write(self, write: Write) -> None:
         value, pointer = self._number(write.value), self._pointer(write.table, write.index)
+        value = widened(self.builder, value, pointer.type.pointee)
         if write.adds:
             if self.real_lanes is not None:
                 value = self.builder.select(self.real_lanes, value, VECTOR(0.0))
@@ -169,10 +173,12 @@ class Emitter:
             yield body
 
     def _sum(self, term: Node, counter: Node) -> ir.Value:
-        total = cgutils.alloca_once_value(self.builder, DOUBLE(0.0))
+        kind = self.frame.type_of(term)
+        total = cgutils.alloca_once_value(self.builder, kind(0.0))
         with self._loop(counter, [term]) as body:
+            number = widened(self.builder, body._number(term), kind)
             # Freedom to reorder the additions is what lets LLVM vectorise the loop.
             flags = (*FUSE, "reassoc", "nsz")
-            added = self.builder.fadd(self.builder.load(total), body._number(term), flags=flags)
+            added = self.builder.fadd(self.builder.load(total), number, flags=flags)
             self.builder.store(added, total)
         return self.builder.load(total)

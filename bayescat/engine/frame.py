@@ -1,15 +1,17 @@
 """A kernel's arguments and working memory: where each table lives."""
 
+from collections.abc import Sequence
+
 from llvmlite import ir
 from numba.core import cgutils
 
 from bayescat.engine.elementary import DOUBLE, INTEGER
 from bayescat.engine.lanes import LANES
 from bayescat.engine.passes import Passes
-from bayescat.engine.scalar import Table
+from bayescat.engine.scalar import Node, Table
 
 ARRAYS = ["values", "weights", "observed", "starts", "steady_slots", "varying_slots", "columns"]
-WORK = ["order", "outputs", "gradient", "tape", "heap"]
+WORK = ["outputs", "gradient", "tape", "heap"]
 SIZES = ["n_sequences", "output_stride", "weight_stride", "values_length"]
 _LARGEST_ON_STACK = 2048
 
@@ -17,12 +19,20 @@ _LARGEST_ON_STACK = 2048
 class Frame:
     """An LLVM function that is being written, with a place for each table of the passes."""
 
-    def __init__(self, passes: Passes, n_lookups: int) -> None:
+    vector: ir.VectorType | None = None  # the type of the values, where there are several of each
+
+    def __init__(
+        self,
+        passes: Passes,
+        n_lookups: int,
+        more_arrays: Sequence[str] = (),
+        more_sizes: Sequence[str] = (),
+    ) -> None:
         lookups = [f"lookup_{k}" for k in range(n_lookups)]
-        arrays = [*ARRAYS, *lookups, *WORK]
-        sizes = [*SIZES, *(f"{lookup}_length" for lookup in lookups)]
+        arrays = [*ARRAYS, *lookups, *WORK, *more_arrays]
+        sizes = [*SIZES, *(f"{lookup}_length" for lookup in lookups), *more_sizes]
         types = [
-            (INTEGER if name.endswith(("starts", "slots", "order")) else DOUBLE).as_pointer()
+            (INTEGER if name.endswith(("starts", "slots", "targets")) else DOUBLE).as_pointer()
             for name in arrays
         ]
         signature = ir.FunctionType(INTEGER, types + [INTEGER] * len(sizes))
@@ -35,16 +45,25 @@ class Frame:
         ir.IRBuilder(self._failure).ret(INTEGER(1))
 
         self.tape_columns: dict[str, int] = {}
-        self.heap_size = 0
+        self.tape_width = self.heap_size = 0
         self._owned: dict[str, tuple[ir.Value, int]] = {}
         for table in passes.tables:
             self._allocate(table)
 
+    def type_of(self, node: Node) -> ir.Type:
+        """That of a number which is worked out one step at a time."""
+        return DOUBLE
+
+    def _size(self, table: Table) -> int:
+        """In single numbers."""
+        return LANES if table.role == "total" else table.size
+
     def _allocate(self, table: Table) -> None:
-        if table.role == "tape":
-            self.tape_columns.setdefault(table.name, len(self.tape_columns))
+        size = self._size(table)
+        if table.role == "tape" and table.name not in self.tape_columns:
+            self.tape_columns[table.name] = self.tape_width
+            self.tape_width += size
         elif table.is_owned and table.name not in self._owned:
-            size = LANES if table.role == "total" else table.size
             if size <= _LARGEST_ON_STACK:
                 pointer = self.builder.alloca(DOUBLE, size)
                 pointer.align = 64
@@ -53,12 +72,13 @@ class Frame:
                 self.heap_size += size
             self._owned[table.name] = pointer, size
 
-    def sequence(self, rank: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
-        """The sequence at a place in the order, its first step, and the step after its last."""
+    def bounds(self, sequence: ir.Value) -> tuple[ir.Value, ir.Value]:
+        """A sequence's first step, and its number of steps."""
         builder, starts = self.builder, self.given["starts"]
-        sequence = builder.load(builder.gep(self.given["order"], [rank]))
-        ends = (builder.gep(starts, [builder.add(sequence, INTEGER(k))]) for k in (0, 1))
-        return sequence, *map(builder.load, ends)
+        first, stop = (
+            builder.load(builder.gep(starts, [builder.add(sequence, INTEGER(k))])) for k in (0, 1)
+        )
+        return first, builder.sub(stop, first)
 
     def clear(self) -> None:
         for pointer, size in self._owned.values():
@@ -77,7 +97,7 @@ class Frame:
             case "tape":
                 # LANES steps of one column stand together, so a vector of steps is one load.
                 group, lane = builder.udiv(row, INTEGER(LANES)), builder.urem(row, INTEGER(LANES))
-                first = at(given["tape"], group, LANES * len(self.tape_columns), lane)
+                first = at(given["tape"], group, LANES * self.tape_width, lane)
                 return builder.gep(first, [INTEGER(LANES * self.tape_columns[table.name])])
             case "output":
                 return at(given["outputs"], INTEGER(int(table.name)), given["output_stride"], row)

@@ -11,7 +11,7 @@ import numpy as np
 from pytensor.link.numba.cache import compile_numba_function_src
 
 from bayescat.engine.assembly import KernelCode
-from bayescat.engine.frame import ARRAYS, SIZES, WORK
+from bayescat.engine.frame import ARRAYS
 from bayescat.engine.lanes import LANES, processor
 
 # Source text, because Numba needs a fixed number of arguments. Python runs the same text.
@@ -20,13 +20,12 @@ def call_kernel(values, weights, observed, starts, steady_slots, varying_slots, 
     n_steps, n_sequences = len(observed), len(starts) - 1
     if starts[-1] != n_steps or len(columns) != n_steps or len(steady_slots) != n_sequences:
         raise ValueError("The model's data arrays do not match. Build the model from the new data.")
-    lengths = starts[1:] - starts[:-1]
-    longest, order = lengths.max() if n_sequences else 0, {order}
+    longest = (starts[1:] - starts[:-1]).max() if n_sequences else 0
     outputs = np.empty(({code.n_outputs}, n_steps + {lanes}))  # the last vector may overhang
     gradient = np.zeros(len(values))
     tape, heap = np.empty((longest + {lanes}) * {code.tape_width}), np.empty({code.heap_size})
     if kernel(
-        {pointers}, order.ctypes, outputs.ctypes, gradient.ctypes, tape.ctypes, heap.ctypes,
+        {pointers}, outputs.ctypes, gradient.ctypes, tape.ctypes, heap.ctypes,
         n_sequences, n_steps + {lanes}, int(len(weights) > 1), len(values){lengths}
     ):
         raise IndexError("The model's step indexed past the end of an array.")
@@ -40,11 +39,13 @@ def python_caller(code: KernelCode) -> Callable:
 
     It releases the interpreter's lock while the kernel runs.
     """
-    pointers, sizes = _argument_counts(code)
-    signature = ctypes.CFUNCTYPE(
-        ctypes.c_int64, *[ctypes.c_void_p] * pointers, *[ctypes.c_int64] * sizes
-    )
-    return _caller(code, signature(_address(code)), ending=",")
+    return _caller(code, native_function(code), ending=",")
+
+
+def native_function(code: KernelCode) -> Callable[..., int]:
+    """The kernel itself, which takes addresses and then sizes."""
+    arguments = [ctypes.c_void_p] * code.n_pointers + [ctypes.c_int64] * code.n_sizes
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *arguments)(_address(code))
 
 
 def numba_caller(code: KernelCode) -> Callable:
@@ -53,13 +54,8 @@ def numba_caller(code: KernelCode) -> Callable:
     It finds the kernel by name, so Numba can cache it.
     """
     llvm.add_symbol(code.name, _address(code))
-    pointers, sizes = _argument_counts(code)
-    signature = numba.int64(*[numba.types.voidptr] * pointers, *[numba.int64] * sizes)
+    signature = numba.int64(*[numba.types.voidptr] * code.n_pointers, *[numba.int64] * code.n_sizes)
     return _caller(code, numba.types.ExternalFunction(code.name, signature))
-
-
-def _argument_counts(code: KernelCode) -> tuple[int, int]:
-    return len(ARRAYS) + code.n_lookups + len(WORK), len(SIZES) + code.n_lookups
 
 
 def _caller(code: KernelCode, kernel: Callable, ending: str = "") -> Callable:
@@ -68,8 +64,6 @@ def _caller(code: KernelCode, kernel: Callable, ending: str = "") -> Callable:
     source = _CALLER.format(
         code=code,
         lanes=LANES,
-        # Sequences that run abreast should be of like length, and the longest must come first.
-        order="np.argsort(-lengths)" if code.is_abreast else "np.arange(n_sequences)",
         lookups="".join(f", {name}" for name in lookups),
         lengths="".join(f", len({name})" for name in lookups),
         pointers=", ".join(f"np.ascontiguousarray({x}).ctypes" for x in ARRAYS + lookups),

@@ -17,19 +17,16 @@ from bayescat.engine.assembly import KernelCode
 from bayescat.engine.native import numba_caller, python_caller
 from bayescat.engine.scan import build_scan, scan_inputs
 from bayescat.engine.step import Step, Tensor
-from bayescat.engine.threads import threaded_caller
 
 
 class Scores(OpFromGraph):
     """(values, *arrays) to the step's one output at every step, by a scan."""
 
-    def __init__(
-        self, step: Step, kernel_code: Callable[..., KernelCode | None], threads: int
-    ) -> None:
+    def __init__(self, step: Step, kernel_code: Callable[..., KernelCode | None]) -> None:
         # Inlining would leave the scan in the graph beside the kernel.
         inputs = scan_inputs(step)
         super().__init__(inputs, build_scan(step, inputs), inline=False, on_unused_input="ignore")
-        self.step, self.kernel_code, self.threads = step, kernel_code, threads
+        self.step, self.kernel_code = step, kernel_code
 
     def infer_shape(self, node: Apply, shapes: Sequence) -> list:
         return [shapes[1]]
@@ -76,10 +73,10 @@ class ScoresGradient(Op):
 class Kernel(Op):
     """(values, weights, *arrays) to the scores and, if the code has one, the gradient."""
 
-    __props__ = ("code", "threads")
+    __props__ = ("code",)
 
-    def __init__(self, code: KernelCode, threads: int = 1) -> None:
-        self.code, self.threads = code, threads
+    def __init__(self, code: KernelCode) -> None:
+        self.code = code
 
     def __str__(self) -> str:
         return "Kernel"
@@ -97,12 +94,9 @@ class Kernel(Op):
 
 @register_funcify_and_cache_key(Kernel)
 def _funcify_kernel(op: Kernel, **_: object) -> tuple[Callable, str]:
-    if op.threads > 1:
-        function, source = threaded_caller(op.code, op.threads)
-    else:
-        caller = numba_caller(op.code)
-        function, source = numba_njit(caller), caller.__source__  # type: ignore[attr-defined]
-    return function, sha256((op.code.name + source).encode()).hexdigest()
+    caller = numba_caller(op.code)
+    source = op.code.name + caller.__source__  # type: ignore[attr-defined]
+    return numba_njit(caller), sha256(source.encode()).hexdigest()
 
 
 @node_rewriter([ScoresGradient])
@@ -119,7 +113,7 @@ def _fuse(fgraph: FunctionGraph, node: Apply) -> dict | None:
     uniform = get_underlying_scalar_constant_value(weights, raise_not_constant=False)
     if uniform is not weights:
         weights = pt.constant(np.full(1, uniform, float))
-    scores, gradient = Kernel(code, node.op.scores.threads)(values, weights, *arrays)
+    scores, gradient = Kernel(code)(values, weights, *arrays)
     needed_first = set(ancestors([weights]))
     return {node.outputs[0]: gradient} | {t: scores for t in twins if t not in needed_first}
 

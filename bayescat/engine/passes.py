@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from bayescat.engine.lowering import ScalarStep
 from bayescat.engine.reverse import Reverse
 from bayescat.engine.scalar import (
+    ONE,
     CannotLower,
     Node,
     Statement,
@@ -48,7 +49,7 @@ class Passes:
         return list(dict.fromkeys([*written, *read]))
 
 
-def plan(step: ScalarStep, *, gradient: bool) -> Passes:
+def plan(step: ScalarStep, *, gradient: bool, is_weighted: bool = True) -> Passes:
     """The passes for a step's outputs and, if asked, for the weighted gradient of the first."""
     _check_loops(step)
     serial = set(walk(nodes_of(step.writes)))
@@ -62,7 +63,8 @@ def plan(step: ScalarStep, *, gradient: bool) -> Passes:
     backward: list[Statement] = []
     finish: list[Statement] = []
     if gradient:
-        adjoint_writes, backward, finish = _reverse_passes(step, is_serial)
+        weight = load(Table("step", "weights")) if is_weighted else ONE
+        adjoint_writes, backward, finish = _reverse_passes(step, weight, is_serial)
         parallel += adjoint_writes
 
     needed = frontier(nodes_of(parallel), is_serial)
@@ -83,7 +85,7 @@ def plan(step: ScalarStep, *, gradient: bool) -> Passes:
 
 
 def _reverse_passes(
-    step: ScalarStep, is_serial: Callable[[Node], bool]
+    step: ScalarStep, weight: Node, is_serial: Callable[[Node], bool]
 ) -> tuple[list[Statement], list[Statement], list[Statement]]:
     reverse = Reverse(step)
     parallel: list[Statement] = []
@@ -97,7 +99,6 @@ def _reverse_passes(
         statements.append(Write(cell, (), adjoint, adds=is_steady))
         (steady_seeds if is_steady else seeds).append((node, load(cell)))
 
-    weight = load(Table("step", "weights"))
     adjoints, _ = reverse.sweep([(step.outputs[0], weight)], is_serial)
     for node, adjoint in adjoints.items():
         hand_over(node, adjoint, parallel)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 
 import numpy as np
@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from pytensor.compile import Mode
 
 from bayescat.engine.assembly import KernelCode, assemble
+from bayescat.engine.batch_assembly import assemble_batch
 from bayescat.engine.lowering import lower
 from bayescat.engine.native import python_caller
 from bayescat.engine.ops import Scores
@@ -22,6 +23,7 @@ from bayescat.engine.step import Step, StepData
 _UNIT_WEIGHT = np.ones(1)
 # Generating a kernel takes longer than a small fit, and studies repeat one step hundreds of times.
 _generated: dict[tuple, KernelCode] = {}
+_generating = Lock()
 
 
 class SlowModelWarning(UserWarning):
@@ -33,29 +35,35 @@ class KernelSource:
 
     def __init__(self, step: Step) -> None:
         self.step = step
-        self._codes: dict[bool, KernelCode | None] = {}
+        self._codes: dict[tuple[bool, int], KernelCode | None] = {}
 
-    def __call__(self, *, gradient: bool) -> KernelCode | None:
-        if gradient not in self._codes:
-            self._codes[gradient] = self._generate(gradient)
-        return self._codes[gradient]
+    def __call__(self, *, gradient: bool, width: int = 1) -> KernelCode | None:
+        """The kernel that takes vectors of values `width` at a time."""
+        if (gradient, width) not in self._codes:
+            with _generating:
+                self._codes[gradient, width] = self._generate(gradient, width)
+        return self._codes[gradient, width]
 
-    def _generate(self, gradient: bool) -> KernelCode | None:
-        if (key := (self.step.structure(), gradient)) in _generated:
+    def _generate(self, gradient: bool, width: int) -> KernelCode | None:
+        if (key := (self.step.structure(), gradient, width)) in _generated:
             return _generated[key]
+        assembled = assemble if width == 1 else partial(assemble_batch, width=width)
         # Loops keep long rows cheap, but allow only linear uses; writing rows out allows any.
         for unroll_up_to in (8, 1024):
             try:
-                passes = plan(lower(self.step, unroll_up_to), gradient=gradient)
-                return _generated.setdefault(key, assemble(passes, len(self.step.lookups)))
+                passes = plan(
+                    lower(self.step, unroll_up_to), gradient=gradient, is_weighted=width == 1
+                )
+                return _generated.setdefault(key, assembled(passes, len(self.step.lookups)))
             except CannotLower as error:
                 obstacle = error
-        warnings.warn(
-            f"This model runs as a plain scan, which is far slower, because its step uses "
-            f"{obstacle}. docs/writing-a-model.md lists what runs at full speed.",
-            SlowModelWarning,
-            stacklevel=2,
-        )
+        if width == 1:  # otherwise the vectors take turns, on that kernel or on the scan
+            warnings.warn(
+                f"This model runs as a plain scan, which is far slower, because its step uses "
+                f"{obstacle}. docs/writing-a-model.md lists what runs at full speed.",
+                SlowModelWarning,
+                stacklevel=2,
+            )
         return None
 
 
@@ -66,9 +74,9 @@ class Program:
         self.step, self.data = step, data
         self.kernel_code = KernelSource(step)
 
-    def op(self, threads: int = 1) -> Scores:
+    def op(self) -> Scores:
         """The one output as a differentiable PyTensor operation on (values, *data.arrays)."""
-        return Scores(self.step, self.kernel_code, threads)
+        return Scores(self.step, self.kernel_code)
 
     def run(self, values: np.ndarray, data: StepData | None = None) -> tuple[np.ndarray, ...]:
         """Each output at every step."""

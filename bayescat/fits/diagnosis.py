@@ -61,10 +61,11 @@ def _sampling(fit: Fit) -> Iterator[Finding]:
     if convergence.divergent >= FOR_A_FIT.most_divergent:
         smaller = (3 + fit.settings.target_accept) / 4
         retry = f"Fit again with target_accept={smaller:.3g}. " * (smaller < 0.999)
+        whose = f" of subject {who!r}" if (who := convergence.diverging_subject) else ""
         yield (
             "divergences",
-            f"{convergence.divergent:.1%} of transitions were divergent, so the sampler may have "
-            "missed part of the posterior.",
+            f"{convergence.divergent:.1%} of transitions{whose} were divergent, so the sampler may "
+            "have missed part of the posterior.",
             f"{retry}If they stay, narrow a prior or fix a parameter that the data do not inform.",
         )
     chains = group_level(fit.hierarchy, fit.draws).groupby(np.arange(len(fit.draws)) // length)

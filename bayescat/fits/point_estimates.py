@@ -18,7 +18,8 @@ from bayescat.display import shown_whole
 from bayescat.errors import ConvergenceWarning, InputError, unknown_name
 from bayescat.hierarchy import Hierarchy, Regression
 from bayescat.hierarchy.likelihood import Likelihood
-from bayescat.modelling import Model, Prior
+from bayescat.modelling import Model
+from bayescat.modelling.priors import JointPrior
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -63,10 +64,10 @@ def fit_subjects(
     priors = [hierarchy.coefficient_priors[k] for k in own]
     spanning = 0.02 + 0.96 * qmc.LatinHypercube(len(own), rng=seed).random(starts)
     points = np.transpose([p.distribution.ppf(q) for p, q in zip(priors, spanning.T, strict=True)])
-    is_map = method == "map"
-    ends = [p.distribution.support() if is_map else (-np.inf, np.inf) for p in priors]
-    bounds = np.clip(np.add(ends, [1e-6, -1e-6]), -_FARTHEST, _FARTHEST)
-    penalty = _penalty(priors) if is_map else lambda x: (0.0, np.zeros_like(x))
+    is_map, prior = method == "map", JointPrior(priors)
+    ends = prior.support if is_map else np.tile([-np.inf, np.inf], (len(own), 1))
+    bounds = np.clip(np.add(ends, [2e-6, -2e-6]), -_FARTHEST, _FARTHEST)
+    penalty = partial(_penalty, prior) if is_map else lambda x: (0.0, np.zeros_like(x))
 
     coefficients = np.zeros((len(data.subjects), len(hierarchy.coefficients)))
     rows, unbounded = [], _unbounded(hierarchy, own)
@@ -154,23 +155,9 @@ def _runaways(
                 yield regression.name
 
 
-def _penalty(priors: list[Prior]) -> Objective:
-    """Minus the log prior, with its slope by central differences."""
-    families = {p.distribution.dist.name: p.distribution.dist for p in priors}
-    groups = []
-    for name, family in families.items():
-        members = [k for k, p in enumerate(priors) if p.distribution.dist.name == name]
-        groups.append(
-            (family, members, np.transpose([priors[k].distribution.args for k in members]))
-        )
-
-    def penalty(x: np.ndarray) -> tuple[float, np.ndarray]:
-        around = x + np.array([[-1e-6], [0], [1e-6]])
-        for family, members, arguments in groups:
-            around[:, members] = -family.logpdf(around[:, members], *arguments)
-        return around[1].sum(), (around[2] - around[0]) / 2e-6
-
-    return penalty
+def _penalty(prior: JointPrior, x: np.ndarray) -> tuple[float, np.ndarray]:
+    heights, slopes = prior.with_slopes(x)
+    return -heights.sum(), -slopes
 
 
 def _estimates(hierarchy: Hierarchy, coefficients: np.ndarray) -> pd.DataFrame:

@@ -5,15 +5,9 @@ import pandas as pd
 import xarray as xr
 
 from bayescat.hierarchy import Draws, Hierarchy
+from bayescat.hierarchy.layout import subject_variable
 
-_TAKEN = {"chain", "draw", "subject", "effect", "coefficient", "spread", "correlation", "pair"}
-_TAKEN |= {"subject_effect", "z", "action", "feature", "option"}
 _DIMENSIONS = {"level": "feature_level", "feature": "feature", "action": "option"}
-
-
-def subject_variable(parameter: str) -> str:
-    """The name under which the subjects' values of a parameter stand."""
-    return f"{parameter}_subject" if parameter in _TAKEN else parameter
 
 
 def effect_pairs(hierarchy: Hierarchy) -> list[tuple[str, str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bayescat.errors import InputError, check_whole
 
 # Raised when the sampler changes, so that no study mixes the draws of two.
-SAMPLER_VERSION = 1
+SAMPLER_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class Settings:
     chains: int
     seed: int
     target_accept: float
+    method: str = "nuts"  # or "default". A fit that does not say was made by NUTS.
+    # Of fits that were saved by bayescat 0.1, whose reports must still describe them.
     jumps: bool = False  # whether NUTS took turns with jumps between each subject's modes
     runs: int = 1  # joined end to end in each chain, each after its own warm-up
 

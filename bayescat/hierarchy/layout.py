@@ -16,6 +16,9 @@ from bayescat.modelling.settings import Slots
 
 CORRELATION_SHAPE = 2.0  # of the LKJ prior
 
+_TAKEN = {"chain", "draw", "subject", "effect", "coefficient", "spread", "correlation", "pair"}
+_TAKEN |= {"subject_effect", "z", "action", "feature", "option"}
+
 
 @dataclass(frozen=True)
 class Draws:
@@ -143,6 +146,21 @@ class Hierarchy:
         return sparse.csr_array((np.concatenate(weights), positions), shape)
 
     @cached_property
+    def owner(self) -> np.ndarray:
+        """For each of the values, its subject's position."""
+        owner = np.zeros(self.n_values, np.int64)
+        for slots in self.slots.values():
+            owner[slots.by_trial.T] = self.data.timeline.subject
+        return owner
+
+    @cached_property
+    def effect_design(self) -> sparse.csr_array:
+        """How each of a subject's effects adds to their values, as (value, effect)."""
+        entries = self.matrix[:, len(self.coefficients) :].tocoo()
+        positions = entries.row, entries.col % max(len(self.effects), 1)
+        return sparse.csr_array((entries.data, positions), (self.n_values, len(self.effects)))
+
+    @cached_property
     def loading(self) -> np.ndarray:
         """How far each subject effect must move to cancel a change in each coefficient."""
         loading = np.zeros((*self.spread_of.shape, len(self.coefficients)))
@@ -217,6 +235,11 @@ class Hierarchy:
             effects = effects @ np.linalg.cholesky(draws.correlation).mT
         effects *= draws.spread[:, self.spread_of]
         return Draws(draws.coefficient, draws.spread, effects, draws.correlation)
+
+
+def subject_variable(parameter: str) -> str:
+    """The name under which the subjects' values of a parameter stand."""
+    return f"{parameter}_subject" if parameter in _TAKEN else parameter
 
 
 def _append(labels: list[str], more: list[str]) -> slice:

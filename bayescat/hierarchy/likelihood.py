@@ -6,10 +6,42 @@ import numpy as np
 from scipy import sparse
 
 from bayescat.data import Trials
+from bayescat.engine import Batch, Program
 from bayescat.errors import InputError
 from bayescat.hierarchy.layout import Hierarchy
 from bayescat.modelling import Model
 from bayescat.modelling.scoring import Scorer
+
+
+class BySubject:
+    """Each subject's log-likelihood, at quantities of their own as (vector, subject, quantity).
+
+    `design` has a column for each quantity, and says how it adds to each of the hierarchy's values.
+    """
+
+    def __init__(
+        self, hierarchy: Hierarchy, program: Program, design: sparse.sparray, threads: int = 1
+    ) -> None:
+        entries, n_subjects = design.tocoo(), len(hierarchy.subjects)
+        columns = hierarchy.owner[entries.row] * design.shape[1] + entries.col
+        shape = hierarchy.n_values, n_subjects * design.shape[1]
+        self._matrix = sparse.csr_array((entries.data, (entries.row, columns)), shape)
+        self._transposed = self._matrix.T.tocsr()
+        timeline = hierarchy.data.timeline
+        subject = timeline.subject[timeline.starts[:-1]].repeat(np.diff(program.data.starts))
+        self._batch = Batch(program, subject, n_subjects, threads=threads)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """As (vector, subject)."""
+        return self._batch.totals(self._values(x)).T
+
+    def with_gradient(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log-likelihoods, and their gradients, which are shaped like `x`."""
+        totals, slopes = self._batch.with_gradient(self._values(x))
+        return totals.T, (self._transposed @ slopes).T.reshape(x.shape)
+
+    def _values(self, x: np.ndarray) -> np.ndarray:
+        return self._matrix @ x.reshape(len(x), self._matrix.shape[1]).T
 
 
 class Likelihood:
@@ -47,35 +79,23 @@ class Likelihood:
         self.coefficients = np.flatnonzero(is_within)
         self.effects = [hierarchy.coefficients[k] for k in self.coefficients]
 
-        # Each subject's values get columns of their own, in the place of the group's.
-        owner = np.zeros(hierarchy.n_values, np.int64)
-        for slots in hierarchy.slots.values():
-            owner[slots.by_trial.T] = data.timeline.subject
-        shared = hierarchy.matrix[:, self.coefficients].tocoo()
-        columns = owner[shared.row] * len(self.effects) + shared.col
-        shape = hierarchy.n_values, len(self.subjects) * len(self.effects)
-        self._matrix = sparse.csr_array((shared.data, (shared.row, columns)), shape)
+        self._likelihood = BySubject(
+            hierarchy, self.scorer.program, hierarchy.matrix[:, self.coefficients]
+        )
 
     def by_subject(self, x: Any) -> np.ndarray:
         """Log-likelihoods as (vector, subject), for `x` shaped (vector, subject, effect)."""
-        scorer = self.scorer
-        totals = [scorer.by_subject(scorer.program.run(values)[0]) for values in self._values(x)]
-        return np.reshape(totals, (-1, len(self.subjects)))
+        return self._likelihood(self._checked(x))
 
     def gradient(self, x: Any) -> tuple[np.ndarray, np.ndarray]:
         """The result of `by_subject`, and its gradient, which is shaped like `x`."""
-        every = self._values(x)
-        totals, slopes = np.empty((len(every), len(self.subjects))), np.empty_like(every)
-        for k, values in enumerate(every):
-            scores, slopes[k] = self.scorer.program.with_gradient(values)
-            totals[k] = self.scorer.by_subject(scores)
-        return totals, (slopes @ self._matrix).reshape(np.shape(x))
+        return self._likelihood.with_gradient(self._checked(x))
 
-    def _values(self, x: Any) -> np.ndarray:
+    def _checked(self, x: Any) -> np.ndarray:
         x, shape = np.asarray(x, float), (len(self.subjects), len(self.effects))
         if x.shape[1:] != shape:
             raise InputError(
                 f"x has the shape {x.shape}, but must be (vector, subject, effect), as in "
                 f"{(1, *shape)}. The effects are {self.effects}."
             )
-        return np.ascontiguousarray(x.reshape(len(x), self._matrix.shape[1]) @ self._matrix.T)
+        return x

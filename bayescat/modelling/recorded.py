@@ -25,7 +25,7 @@ class RecordedTrial(Trial):
     def record_policies(self) -> None:
         """Add each response's probabilities to the latent variables, where it was freely made."""
         self._is_recording = pt.constant(True)
-        for column, response in self.responses.items():
+        for column, response in reversed(self.responses.items()):
             prefix = column.removesuffix("action") if column.endswith("action") else f"{column}_"
             is_made = self.progress.has_stopped
             if self.repeats and column == self.repeats.name:

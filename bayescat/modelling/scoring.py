@@ -9,7 +9,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from bayescat.data import Trials
-from bayescat.engine import Program, StepData, Tensor
+from bayescat.engine import Batch, Program, StepData, Tensor
 from bayescat.errors import unknown_name
 from bayescat.modelling.model import Changes, Model, check_pair
 from bayescat.modelling.policies import SUM_TOLERANCE, not_a_policy
@@ -114,14 +114,6 @@ class Scorer:
         by_trial = np.bincount(self.steps.trial, scores, len(self.data.timeline))
         return np.where(self.scored(parts), by_trial, np.nan)
 
-    def by_subject(self, by_step: np.ndarray) -> np.ndarray:
-        """The sum of a program's output over each subject's steps."""
-        return np.bincount(self._subject_of_step, by_step, len(self.data.subjects))
-
-    @cached_property
-    def _subject_of_step(self) -> np.ndarray:
-        return self.data.timeline.subject[self.steps.trial]
-
     def latents(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """For each trial of the timeline, each variable's first value in the trial, or NaN."""
         names, program = self._latent_program
@@ -204,7 +196,5 @@ class Share:
         """Log-likelihoods as (draw, scored trial), from values as (draw, slot)."""
         # A step that does not count scores 0, so it may be added to any trial.
         column = np.maximum(np.cumsum(self.is_scored) - 1, 0)[self.trial_of_step]
-        scores = np.empty((len(draws), int(self.is_scored.sum())))
-        for row, values in zip(scores, draws if scores.size else [], strict=False):
-            row[:] = np.bincount(column, self.program.run(values, self.data)[0], len(row))
-        return scores
+        n_scored = int(self.is_scored.sum())
+        return Batch(self.program, column, max(n_scored, 1), self.data).totals(draws.T)[:n_scored].T

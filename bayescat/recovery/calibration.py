@@ -48,8 +48,8 @@ def calibrate(
     reward_rule: RewardRule = None,
     stop: Stop = None,
     draws: int | None = None,
-    tune: int = 200,
-    chains: int = 2,
+    tune: int | None = None,
+    chains: int = 4,
     target_accept: float | None = None,
     cores: int | None = None,
     client: Any = None,
@@ -83,7 +83,7 @@ def calibrate(
         )
     task = with_stop(task, stop)
     runner = Runner(n_studies, cores, client, out, progress)
-    settings = study_settings(draws, tune, chains, seed, target_accept, out)
+    settings = study_settings(draws, tune, chains, seed, target_accept, out, fewest_draws=250)
     source = Source(simulator, task, "prior", n_subjects, reward_rule)
     study = Study(
         [source], [model], settings, partial(_ranks, _n_kept(settings)), draws is not None

@@ -15,7 +15,6 @@ type Record = dict[str, Any]
 FORMAT_VERSION = 2
 DESCRIPTION, FITS = "study.json", "study-fits"
 
-_OLD_DEFAULT = " If it is this study, give each Population condition_sd=0, its default at the time."
 _MODELS = "models", "simulating models"
 _CHANGE_NO_RESULT = "format", "bayescat version", "names", "populations"
 # What a description meant before it had these keys.
@@ -47,8 +46,6 @@ class Folder:
             raise InputError(
                 f"{path} holds another study, which differs in its {', '.join(differences)}. "
                 "A study is never overwritten: choose another folder, or delete this one."
-                + _OLD_DEFAULT
-                * (earlier["format"] == 1 and "by condition" in content)
             )
         prepare_folder(Path(path, FITS))
         return cls(path)

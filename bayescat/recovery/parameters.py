@@ -41,8 +41,8 @@ def recover(
     reward_rule: RewardRule = None,
     stop: Stop = None,
     draws: int | None = None,
-    tune: int = 200,
-    chains: int = 2,
+    tune: int | None = None,
+    chains: int = 4,
     target_accept: float | None = None,
     cores: int | None = None,
     client: Any = None,
@@ -70,7 +70,6 @@ def recover(
         The same seed gives the same results, on any number of cores or workers.
     draws, tune, chains, target_accept
         As in `fit`, but to a looser standard of convergence. A fit that falls short is counted.
-        A run with jumps has half the warm-up.
     cores
         The most to use on this machine; by default, all.
     client

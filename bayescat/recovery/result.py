@@ -22,7 +22,7 @@ class StudyResult:
     fits
         A row for each fit, failed or not: ``study``, ``status`` (converged, unconverged or
         failed), the group level's worst ``r_hat`` and ``ess_bulk``, the share of ``divergent``
-        transitions, the ``draws`` a chain that it took, whether it used ``jumps``, and any
+        transitions, the ``draws`` a chain that it took, and any
         ``error``.
     settings
         The sampler's settings, and the study's seed.
@@ -42,7 +42,6 @@ class StudyResult:
                 "ess_bulk",
                 "divergent",
                 "draws",
-                "jumps",
                 "error",
             ],
         )

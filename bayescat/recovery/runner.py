@@ -19,7 +19,6 @@ from threadpoolctl import threadpool_limits
 from bayescat.data.labels import counted
 from bayescat.errors import InputError, check_whole
 from bayescat.recovery.folder import Folder, Record
-from bayescat.recovery.populations import Experiment
 from bayescat.recovery.study import Job, Study
 
 
@@ -61,9 +60,8 @@ class Runner:
             threadpool_limits(1),  # as on Dask's workers: BLAS's threads would change the rounding
             Progress(*columns, console=Console(stderr=True), disable=not self.progress) as bar,
         ):
-            row = bar.add_task("Compiling", total=len(jobs), completed=len(records))
-            with self._started(study, pending, firsts[0]) as futures:
-                bar.update(row, description="Fitting")
+            row = bar.add_task("Fitting", total=len(jobs), completed=len(records))
+            with self._started(study, pending) as futures:
                 for future in _as_finished(futures):
                     job = futures.pop(future)
                     records[job] = record = _outcome(future)
@@ -77,17 +75,13 @@ class Runner:
         return {job: records[job] for job in jobs}
 
     @contextmanager
-    def _started(
-        self, study: Study, jobs: Sequence[Job], example: Experiment
-    ) -> Iterator[dict[Future, Job]]:
+    def _started(self, study: Study, jobs: Sequence[Job]) -> Iterator[dict[Future, Job]]:
         """The fits' futures. Leaving early, as on Ctrl-C, stops those that remain."""
         stop, futures = Event(), {}
         options: dict[str, Any]
         if self.client is None:
-            if jobs:
-                study.compile(example)
             cores = self.cores or cpu_count()
-            # Threads share the compiled model, and the sampler releases the interpreter's lock.
+            # Threads share the compiled model, and the kernel releases the interpreter's lock.
             executor = ThreadPoolExecutor(cores)
             options = {"cores": -(-cores // max(len(jobs), 1)), "stop": stop}
         else:

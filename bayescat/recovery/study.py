@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,13 +23,14 @@ from bayescat.modelling.model import fixed_for
 from bayescat.modelling.scoring import Scorer
 from bayescat.recovery.folder import Record, described_in
 from bayescat.recovery.populations import Experiment, Source
-from bayescat.sampling.compiling import building
-from bayescat.sampling.converging import Converging
-from bayescat.sampling.fitting import TARGET_ACCEPT
-from bayescat.sampling.sampler import Sampler
+from bayescat.sampling import running
+from bayescat.sampling.density import Density
+from bayescat.sampling.fitting import DEFAULTS
 
-N_STUDIES, DRAWS = 20, 500
+N_STUDIES, FEWEST_DRAWS = 20, 100
 UNTIL_CONVERGED = "until converged"
+
+_building = Lock()  # PyTensor's graphs cannot be built on two threads at once
 
 
 class Job(NamedTuple):
@@ -90,27 +91,14 @@ class Study:
                 experiment.truth(hierarchy)
         return firsts
 
-    def compile(self, experiment: Experiment) -> None:
-        """Fill the cache from the calling thread, where Ctrl-C can interrupt the compiler."""
-        with building:
-            for model in self.models:
-                hierarchy, scorer = _bind(model, experiment)
-                Sampler(hierarchy, scorer.program, cores=1, progress=False)
-
     def run(self, job: Job, cores: int = 1, stop: Event | None = None) -> Record:
         rng = self._generator((job.replicate, job.source, 1 + job.model))
         settings = replace(self.settings, seed=int(rng.integers(2**32)))
-        with building:
+        with _building:
             experiment = self.experiment(job)
             hierarchy, scorer = _bind(self.models[job.model], experiment)
-            sampler = Sampler(hierarchy, scorer.program, cores=cores, progress=False, stop=stop)
-        if self.is_one_run:
-            fit = Fit(hierarchy, *sampler.sample(settings), settings)
-        else:
-            shorter = -(-settings.tune // 2)
-            fit = Converging(
-                sampler, settings, FOR_A_STUDY, expects_modes=False, tune_with_jumps=shorter
-            ).fit()
+            density = Density(hierarchy, scorer.program, cores)
+        fit = running.sample(density, settings, None if self.is_one_run else FOR_A_STUDY, stop=stop)
         if fit.is_partial:
             raise RuntimeError("Sampling stopped before its end.")
         fit.scorer, convergence = scorer, fit.convergence
@@ -120,7 +108,6 @@ class Study:
             "ess_bulk": float(convergence.ess.min()),
             "divergent": convergence.divergent,
             "draws": fit.settings.draws,
-            "jumps": fit.settings.jumps,
         } | self.measure(fit, experiment, rng)
 
     def describe(self, experiments: Sequence[Experiment]) -> dict[str, Any]:
@@ -150,18 +137,21 @@ class Study:
 
 def study_settings(
     draws: int | None,
-    tune: int,
+    tune: int | None,
     chains: int,
     seed: int | None,
     target_accept: float | None,
     out: str | Path | None,
+    fewest_draws: int = FEWEST_DRAWS,
 ) -> Settings:
     """Without a seed, a study takes that of the folder it resumes, or else a new one."""
     if seed is None:
         earlier = None if out is None else described_in(out)
         seed = earlier["seed"] if earlier else secrets.randbits(32)
-    target_accept = TARGET_ACCEPT if target_accept is None else target_accept
-    return Settings(DRAWS if draws is None else draws, tune, chains, seed, target_accept)
+    asked = {"draws": draws, "tune": tune, "target_accept": target_accept}
+    chosen: dict[str, Any] = DEFAULTS["default"] | {"draws": fewest_draws}
+    chosen |= {name: value for name, value in asked.items() if value is not None}
+    return Settings(**chosen, chains=chains, seed=seed, method="default")
 
 
 def _bind(model: Model, experiment: Experiment) -> tuple[Hierarchy, Scorer]:

@@ -21,6 +21,11 @@ _CRITERIA = {
     "(PSIS-LOO; Vehtari, Gelman & Gabry, 2017)",
     "waic": "the widely applicable information criterion (WAIC; Watanabe, 2010)",
 }
+_METHODS = {
+    "nuts": "the No-U-Turn Sampler (Hoffman & Gelman, 2014)",
+    "default": "Markov chains that alternate Hamiltonian steps with persistent momentum (Horowitz, "
+    "1991) for each subject and for the population, and jumps between subjects' modes",
+}
 _JUMPS = (
     ", alternating with exact jumps between each subject's modes (proposals were fitted to an "
     "earlier run)"
@@ -49,9 +54,9 @@ def paragraph(analysis: Analysis) -> str:
         *_design(data),
         "On its link scale, each free parameter was a linear function of the terms in its formula, "
         "plus any subject effects, which were normally distributed. Equations and priors follow.",
-        f"We sampled with the No-U-Turn Sampler (Hoffman & Gelman, 2014): {_each(fits, _sampler)}.",
-        f"We required of the group level an R-hat of at most {FOR_A_FIT.highest_r_hat} and a bulk "
-        f"effective sample size of at least {FOR_A_FIT.lowest_ess}, with under "
+        f"We sampled with {_each(fits, _method)}: {_each(fits, _sampler)}.",
+        f"We required of the group level an R-hat of at most {FOR_A_FIT.highest_r_hat} and bulk "
+        f"and tail effective sample sizes of at least {FOR_A_FIT.lowest_ess}, with under "
         f"{FOR_A_FIT.most_divergent:.1%} divergent transitions, and of each subject's effects an "
         f"R-hat of at most {HIGHEST_SUBJECT_R_HAT}. {_outcome(fits)}",
         "Estimates are posterior means with central 95% intervals. We checked their sensitivity "
@@ -93,6 +98,10 @@ def _each(fits: Mapping[str, Fit], describe: Callable[[Fit], str]) -> str:
     if len(names_of) == 1:
         return next(iter(names_of))
     return "; ".join(f"{words} for {named(names)}" for words, names in names_of.items())
+
+
+def _method(fit: Fit) -> str:
+    return _METHODS[fit.settings.method]
 
 
 def _sampler(fit: Fit) -> str:

@@ -224,6 +224,6 @@ def test_mistakes_of_a_newcomer_lead_to_the_fix(bayescat):
     for flags, message in {
         "set-size-rlwm": "which stimulus each trial showed. Name that column with --columns",
         "rlwm --set wm_weight=0.5": "'wm_weight', which belongs to SetSizeRLWM",
-        "rl --set 'lapse=~ Dx Group'": "write '~ `Dx Group`'",
+        "rl --set 'lapse=~ Dx Group'": "`backticks` around a name that has spaces",
     }.items():
         assert message in bayescat(f"fit mine.csv --out x --model {flags}", status=1)

@@ -15,19 +15,12 @@ SMALL = "--n-subjects 4 --n-studies 2 --cores 1 --seed 5 --no-progress"
 def study_sampler(monkeypatch, fake_fit):
     fitted = []
 
-    class Sampler:
-        last, say = None, print
+    def sample(density, settings, standard, stop):
+        model, data = density.hierarchy.model, density.hierarchy.data
+        fitted.append(model.name)
+        return fake_fit(model, data, settings.draws, settings.chains, settings.seed)
 
-        def __init__(self, hierarchy, program, **_):
-            self.hierarchy, self.program = hierarchy, program
-            self.model, self.data = hierarchy.model, hierarchy.data
-
-        def sample(self, settings, deepest_tree=None):
-            fitted.append(self.model.name)
-            fit = fake_fit(self.model, self.data, settings.draws, settings.chains, settings.seed)
-            return fit.draws, fit.sample_stats
-
-    monkeypatch.setattr("bayescat.recovery.study.Sampler", Sampler)
+    monkeypatch.setattr("bayescat.sampling.running.sample", sample)
     return fitted
 
 

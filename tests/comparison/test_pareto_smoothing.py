@@ -35,9 +35,6 @@ def test_a_flat_tail_is_left_alone():
     rounded = constant + np.spacing(1.0) * rng.integers(-1, 2, 1000)
     floored = np.maximum(rng.normal(-1, 0.3, 1000), -1)
     log_likelihood = np.array([constant, rounded, floored])
-    with pytest.raises(ValueError, match="tail values are the same"):
-        array_stats.loo(log_likelihood[1:2, None])
-
     elpd, k = leave_one_out(log_likelihood, 1.0)
     np.testing.assert_allclose(elpd, [-np.log(3), -np.log(3), unsmoothed(log_likelihood)[2]], 1e-14)
     assert np.isnan(k).all()

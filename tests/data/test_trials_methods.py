@@ -80,7 +80,7 @@ def test_select_keeps_actions_and_scaling(trials):
     assert (part.subjects, part.actions, len(part.fixations)) == (("s10",), (1, 2), 3)
     assert part.features.prepared["low/é"][part.timeline.stimulus].tolist() == [[0], [1], [0]]
     with pytest.raises(InputError, match="splits one"):
-        trials.select(trials.frame["trial"] < 3)
+        trials.select(trials.frame["trial"] > 1)
     with pytest.raises(InputError, match="index"):
         trials.select((trials.frame["block"] == "2")[::-1])
 

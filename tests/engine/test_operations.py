@@ -2,14 +2,13 @@
 
 import functools
 
-import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
 from pytensor.compile import Mode
 
-from bayescat.engine import Sequences, native
+from bayescat.engine import Batch, Sequences, native
 
 pytestmark = pytest.mark.filterwarnings("error::bayescat.SlowModelWarning")
 
@@ -37,7 +36,7 @@ OPERATIONS = {
 
 
 def program_of(function, n_steps, width=3):
-    """Each step applies `function` to values of its own. Two sequences run alone, eight abreast."""
+    """Each step applies `function` to values of its own."""
     starts = np.append(np.arange(10) ** 2 * n_steps // 100, n_steps)
     sequences = Sequences(starts, np.zeros(n_steps))
     vector = pt.stack([sequences.parameter(np.arange(n_steps) * width + k) for k in range(width)])
@@ -54,6 +53,9 @@ def test_value_and_gradient_equal_pytensors(name):
     found = program_of(OPERATIONS[name], len(rows)).with_gradient(rows.ravel())
     np.testing.assert_allclose(found[0], values, rtol=1e-12, atol=1e-13)
     np.testing.assert_allclose(found[1], np.ravel(gradients), rtol=1e-11, atol=1e-12)
+    in_lanes = Batch(program_of(OPERATIONS[name], 1), np.zeros(1), 1).with_gradient(rows.T)
+    np.testing.assert_allclose(in_lanes[0][0], values, rtol=1e-12, atol=1e-13)
+    np.testing.assert_allclose(in_lanes[1].T, gradients, rtol=1e-11, atol=1e-12)
 
 
 def test_steps_share_a_kernel_only_if_they_do_the_same():
@@ -68,8 +70,8 @@ def test_steps_share_a_kernel_only_if_they_do_the_same():
 @pytest.fixture(params=["host", "generic"])
 def processor(request, monkeypatch):
     if request.param == "generic":
-        monkeypatch.setattr(numba.config, "CPU_NAME", "generic")
-        monkeypatch.setattr(numba.config, "CPU_FEATURES", "")
+        monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+        monkeypatch.setenv("NUMBA_CPU_FEATURES", "")
         monkeypatch.setattr(native, "_compile", functools.cache(native._compile.__wrapped__))
 
 
@@ -98,7 +100,8 @@ def test_an_index_past_the_end_is_an_error_not_a_wild_read(n_sequences, index):
 
 
 @pytest.mark.usefixtures("processor")
-def test_sequences_abreast_give_what_each_gives_alone():
+@pytest.mark.parametrize("n_vectors", [1, 4, 11])
+def test_vectors_in_lanes_give_what_each_gives_alone(n_vectors):
     rng = np.random.default_rng(0)
     starts = np.append(0, np.cumsum([5, 0, 17, 1, 8, 9, 0, 30, 2, 3, 16, 7, 7, 4, 0, 11, 6, 25, 1]))
     n_steps = starts[-1]
@@ -113,13 +116,10 @@ def test_sequences_abreast_give_what_each_gives_alone():
         return {"table": table}, [pt.log(sequences.observed) * gain * old]
 
     program = sequences.trace({"table": rate * pt.ones((3, 2))}, advance)
-    code, values = program.kernel_code(gradient=True), rng.random(7)
-    kernel, weights = native.python_caller(code), rng.normal(size=n_steps)
-    alone = [
-        kernel(values, np.append(weights[starts[k] :], 0), *program.data.between(k, k + 1).arrays)
-        for k in range(len(starts) - 1)
-    ]
-    scores, gradient = kernel(values, weights, *program.data.arrays)
-    assert code.is_abreast
-    np.testing.assert_allclose(scores, np.concatenate([x for x, _ in alone]), rtol=1e-13)
-    np.testing.assert_allclose(gradient, sum(x for _, x in alone), rtol=1e-12)
+    values, targets = rng.random((7, n_vectors)), np.arange(n_steps) // 20
+    assert program.kernel_code(gradient=True, width=8)
+    totals, slopes = Batch(program, targets, targets[-1] + 1).with_gradient(values)
+    for k, vector in enumerate(values.T):
+        scores, gradient = program.with_gradient(vector)
+        np.testing.assert_allclose(totals[:, k], np.bincount(targets, scores), rtol=1e-13)
+        np.testing.assert_allclose(slopes[:, k], gradient, rtol=1e-12)

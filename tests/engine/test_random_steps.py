@@ -17,7 +17,7 @@ pytestmark = [
 ]
 
 EDGES = [0, 0, 1, -1, 0.1, 2, np.inf, -np.inf, np.nan]
-LENGTHS = [1, 2, 3, 1, 2, 2, 1, 2, 3] * 2  # two sequences run alone, and the rest abreast
+LENGTHS = [1, 2, 3, 1, 2, 2, 1, 2, 3] * 2
 
 
 def unsigned(x):

@@ -1,12 +1,12 @@
-"""The PyMC model: its graph, its density, and the coordinates in which `fit` samples it."""
+"""The PyMC model: its graph, its density, and the sampler's copy of that density."""
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor
-import pytensor.tensor as pt
 import pytest
 from cases import random_tables, reference_scores
+from pymc.logprob.basic import conditional_logp
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import ancestors
 from pytensor.scan.op import Scan
@@ -15,8 +15,9 @@ from scipy import special, stats
 import bayescat as bc
 from bayescat.engine.ops import Kernel
 from bayescat.hierarchy import Hierarchy
+from bayescat.modelling.priors import JointPrior
 from bayescat.modelling.scoring import Scorer
-from bayescat.sampling.centring import Centring, standard_effects
+from bayescat.sampling.density import Density
 
 TABLES = random_tables("ids", 3, seed=0)
 POINT = {
@@ -109,25 +110,98 @@ def test_a_users_priors_reach_pymc():
     np.testing.assert_allclose(group, 0.2 + 0.4 * special.expit(mean[:, 0]))
 
 
-@pytest.mark.parametrize("correlation", [0, 0.6])
-def test_centring_changes_the_coordinates_and_not_the_prior(correlation):
-    model, data, rng = bc.RL(), bc.read_trials(**TABLES), np.random.default_rng(0)
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize(
+    "prior",
+    [
+        *(bc.Prior(family, 0.7) for family in ("HalfNormal", "HalfCauchy", "Exponential")),
+        *(bc.Prior(x, 0.4, 1.7) for x in ("Normal", "Logistic", "Uniform", "Gamma", "LogNormal")),
+        bc.Prior("StudentT", 4, 1, 2),
+    ],
+    ids=str,
+)
+def test_the_samplers_priors_are_pymcs(prior):
+    x = np.array([1, -0.3, 0.2, 0.5, 1.5, 40])
+    expected = pm.logp(getattr(pm, prior.family).dist(**dict(prior.arguments)), x).eval()
+    with np.errstate(invalid="ignore"):
+        found = JointPrior([prior]).log_density(x[:, None])[:, 0]
+    np.testing.assert_allclose(found - found[0], expected - expected[0], atol=1e-6)
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"learning_rate": bc.free("~ group + age", sd="~ group")},
+        {"learning_rate": "~ session + (1 | subject)", "lapse": bc.free(pooled=True)},
+        {"learning_rate": "~ group * session", "correlated": True},
+    ],
+)
+def test_the_samplers_density_is_pymcs_and_has_the_right_gradient(settings):
+    task, rng = (
+        bc.tasks.BanditTask(n_trials=4, groups=["a", "b"], sessions=2),
+        np.random.default_rng(0),
+    )
+    frame = bc.simulate(bc.RL(), task, "prior", n_subjects=4, seed=0).frame
+    data, model = (
+        bc.read_trials(frame.assign(age=frame["subject"].astype(int) ** 2 + 0.5)),
+        bc.RL(**settings),
+    )
     hierarchy = Hierarchy(model, data)
-    program = Scorer(model, data, hierarchy.slots).program
-    centring = Centring.from_pilot(hierarchy, program, hierarchy.prior_draws(30, rng))
-    assert centring.precision.any()
-    matrix = correlation + (1 - correlation) * np.eye(3)
-    root = pt.constant(np.linalg.cholesky(matrix)) if correlation else None
-    z, given = pt.tensor(shape=(3, 3)), {k: pt.constant(x) for k, x in centring.data.items()}
-    population = pt.constant(POINT["coefficient"]), pt.constant(rng.uniform(0.2, 2, (3, 3)))
-    function = pytensor.function(
-        [z], standard_effects(given, *population, root, z), mode="FAST_COMPILE"
+    density = Density(hierarchy, Scorer(model, data, hierarchy.slots).program)
+    root = rng.normal(size=density.precision.shape)
+    density.precision, density.pull = root @ root.mT, rng.normal(size=density.shape)
+    density.coupling = rng.normal(size=density.coupling.shape)
+    points = rng.normal(size=(3, density.spreads.stop + len(density.pairs[0])))
+    z = rng.normal(size=(3, *density.shape))
+
+    def whitened(points):
+        at = density.population(points)
+        standard = density.unwhiten(at, z)
+        scores = density.evaluate(points, at.mean + at.sd * standard)
+        return at, standard, *density.whitened(at, z, standard, *scores)
+
+    at, standard, heights, force = whitened(points)
+    np.testing.assert_allclose(density.whiten(at, standard), z)
+    for k, step in enumerate(1e-6 * np.eye(points.shape[1])):
+        rise = whitened(points + step)[2] - whitened(points - step)[2]
+        np.testing.assert_allclose(force[:, k], rise / 2e-6, rtol=1e-5, atol=1e-5)
+
+    # PyMC's density, in its coordinates, and then the Jacobian from the sampler's to those.
+    pymc_model, draws = bc.build_model(model, data), density.draws(at, standard)
+    given = {rv: rv.type() for rv in pymc_model.free_RVs}
+    observed = pymc_model["action"]
+    terms = conditional_logp(given | {observed: pymc_model.rvs_to_values[observed]})
+    total = sum(
+        x.sum() for value, x in terms.items() if value.ndim < 2 or value is given[pymc_model["z"]]
     )
-    effects, log_density = function(POINT["z"])
-    jacobian = [
-        (function(POINT["z"] + unit.reshape(3, 3))[0] - effects).ravel() for unit in np.eye(9)
+    log_density = pytensor.function([*given.values()], total)
+    expected = []
+    for k in range(3):
+        values = {"coefficient": draws.coefficient[k], "spread": draws.spread[k]}
+        values["z"] = draws.subject_effect[k] / draws.spread[k][hierarchy.spread_of]
+        extra = np.log(np.linalg.diagonal(at.frame[k])).sum()
+        if hierarchy.is_correlated:
+            values["correlation_root"] = root = np.linalg.cholesky(draws.correlation[k])
+            values["z"] = np.linalg.solve(root, values["z"].T).T
+            extra += log_lkj_in_rows(points[k, density.spreads.stop :], len(root))
+            extra -= len(data.subjects) * np.log(np.diag(root)).sum()
+        expected.append(log_density(*(values[rv.name] for rv in given)) + extra)
+    np.testing.assert_allclose(np.diff(heights), np.diff(expected), atol=1e-7)
+
+
+def log_lkj_in_rows(free, size):
+    """LKJ(2), which is the determinant, times a numerical Jacobian from the root's free entries."""
+
+    def correlations(free):
+        root = np.eye(size)
+        root[np.tril_indices(size, -1)] = free
+        root /= np.linalg.norm(root, axis=1, keepdims=True)
+        return root @ root.T
+
+    steps = 1e-6 * np.eye(len(free))
+    slopes = [
+        (correlations(free + h) - correlations(free - h))[np.tril_indices(size, -1)] for h in steps
     ]
-    expected = (
-        stats.multivariate_normal(cov=matrix).logpdf(effects).sum() + np.linalg.slogdet(jacobian)[1]
-    )
-    assert log_density - 4.5 * np.log(2 * np.pi) == pytest.approx(expected)
+    return np.linalg.slogdet(correlations(free))[1] + np.linalg.slogdet(np.array(slopes) / 2e-6)[1]

@@ -1,26 +1,24 @@
-"""Real sampling. Nearly all of it uses one shape of model, which is compiled once."""
+"""The default sampler, against exact answers and against NUTS."""
 
-import _thread
 import itertools
-import os
 import pickle
 import signal
 import subprocess
 import sys
-import threading
 import warnings
 
 import arviz as az
 import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
 import pytest
+from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import bayescat as bc
-from bayescat.fits.statistics import Standard
-from bayescat.hierarchy import Hierarchy
-from bayescat.modelling.scoring import Scorer
-from bayescat.sampling import chains, compiling, converging, fitting
-from bayescat.sampling import sampler as sampling
+from bayescat.fits.statistics import group_level
+from bayescat.sampling import fitting, running
+from bayescat.sampling.chains import Chains
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 
@@ -41,12 +39,7 @@ def fit():
     return bc.fit(MODEL, study(0), seed=1, log_likelihood=True, **QUIET)
 
 
-@pytest.mark.parametrize("jumps", [False, True])
-def test_the_posterior_equals_quadrature(fit, jumps, monkeypatch):
-    if jumps:
-        monkeypatch.setattr(converging, "_FEWEST_STEPS_FOR_JUMPS", 0)
-        fit = bc.fit(MODEL, fit.data, seed=1, **QUIET)
-    assert fit.settings.jumps == jumps
+def test_the_posterior_equals_quadrature(fit):
     grid, means, spreads = (
         np.linspace(-12, 12, 241),
         np.linspace(-6, 4, 101),
@@ -85,18 +78,19 @@ def test_arviz_reads_the_draws(fit):
     np.testing.assert_allclose(scores, expected.iloc[scores["position"]])
 
 
-@pytest.mark.filterwarnings("error:Estimated shape parameter")
 def test_arviz_scores_trials_that_every_draw_scores_alike(fit):
     first_trial = fit.idata["log_likelihood"]["action"].isel(position=0)
     np.testing.assert_allclose(first_trial, np.log(0.5), rtol=1e-11)
-    assert az.loo(fit.idata).elpd == pytest.approx(bc.loo(fit).elpd, abs=1e-6)
+    found = az.loo(fit.idata, pointwise=True)
+    assert found.pareto_k[0] < 0.5
+    assert found.elpd == pytest.approx(bc.loo(fit).elpd, abs=1e-6)
 
 
 def test_a_fresh_fit_can_be_pickled(fit):
     assert bc.loo(pickle.loads(pickle.dumps(fit))).elpd == bc.loo(fit).elpd
 
 
-@pytest.mark.parametrize(("owner", "name"), [(sampling.Sampler, "remember"), (fitting, "diagnose")])
+@pytest.mark.parametrize(("owner", "name"), [(running, "_as_fit"), (fitting, "diagnose")])
 def test_ctrl_c_after_the_last_draw_loses_nothing(monkeypatch, owner, name):
     usual = getattr(owner, name)
 
@@ -110,23 +104,13 @@ def test_ctrl_c_after_the_last_draw_loses_nothing(monkeypatch, owner, name):
 
 
 def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
+    data = study(0, n_trials=1000, n_subjects=13)  # enough for three threads
     first, again, other = (
-        bc.fit(
-            MODEL, study(0), draws=20, tune=20, seed=seed, cores=cores, **QUIET
-        ).draws.coefficient
-        for seed, cores in [(1, None), (1, 1), (2, None)]
+        bc.fit(MODEL, data, draws=5, tune=10, seed=seed, cores=cores, **QUIET).draws.subject_effect
+        for seed, cores in [(1, 3), (1, 1), (2, 3)]
     )
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
-
-
-def test_another_study_reuses_the_compiled_model_but_not_its_data(fit, monkeypatch):
-    monkeypatch.setattr(compiling, "_compile", None)
-    data = study(1, n_trials=2000, n_subjects=4)
-    found = bc.fit(MODEL, data, draws=200, seed=1, **QUIET).subjects()
-    truth = data.frame.groupby("subject")["true_learning_rate"].first().to_numpy()
-    assert (abs(found["mean"] - truth) < 4 * found["sd"]).all()
-    assert found["sd"].max() < fit.subjects()["sd"].min()
 
 
 def test_a_failure_to_converge_is_shown_every_time(recwarn):
@@ -136,98 +120,159 @@ def test_a_failure_to_converge_is_shown_every_time(recwarn):
     assert sum("NOT converged" in str(warning.message) for warning in recwarn) == 2
 
 
-@pytest.mark.slow
-def test_the_last_run_of_nuts_alone_is_also_searched_for_modes(monkeypatch):
-    monkeypatch.setattr(converging, "_MOST_RUNS_ALONE", 1)
-    monkeypatch.setattr(converging, "_MOST_RUNS_WITH_JUMPS", 1)
-    monkeypatch.setattr(converging, "MOST_DRAWS", 250)
-    monkeypatch.setattr(converging, "has_missed_a_mode", lambda *_: True)
-    assert bc.fit(MODEL, study(0), chains=2, seed=1, **QUIET).settings.jumps
-
-
-def test_a_small_study_takes_smaller_steps_before_jumps_and_says_why(capsys):
-    assert not bc.fit(MODEL, study(0), target_accept=0.3, seed=1).settings.jumps
-    assert "diverged. Sampling again, with smaller steps." in capsys.readouterr().err
-
-
-def test_sound_draws_that_are_too_few_are_kept_and_added_to():
-    first = bc.fit(MODEL, study(0), draws=100, target_accept=0.99, seed=1, **QUIET)
-    sampler = sampling.Sampler(first.hierarchy, first.scorer.program, cores=None, **QUIET)
-    beyond_reach = Standard(1.01, 10_000, 0.5)
-    options = {"expects_modes": False, "tune_with_jumps": 100}
-    longer = converging.Converging(sampler, first.settings, beyond_reach, **options).fit()
-    assert (longer.settings.draws, longer.settings.runs, longer.is_partial) == (800, 4, False)
-    means = longer.idata["posterior"]["coefficient"]
-    np.testing.assert_array_equal(means[:, :100], first.idata["posterior"]["coefficient"])
-    assert len(np.unique(means)) > 2800
+def test_draws_that_are_too_few_are_kept_and_added_to(fit, monkeypatch, capsys):
+    monkeypatch.setitem(fitting.DEFAULTS["default"], "draws", 10)
+    longer = bc.fit(MODEL, fit.data, seed=1)
+    assert longer.converged
+    assert 10 < longer.settings.draws < running.MOST_DRAWS
+    means = (x.idata["posterior"]["coefficient"][:, :50] for x in (longer, fit))
+    np.testing.assert_array_equal(*means)
+    assert "lowest ESS" in capsys.readouterr().err
 
 
 def test_a_saved_fit_knows_the_options_that_repeat_it(tmp_path):
-    fit = bc.fit(MODEL, study(0), target_accept=0.3, chains=2, seed=1, **QUIET)
+    fit = bc.fit(MODEL, study(0), draws=20, tune=20, target_accept=0.7, chains=2, **QUIET)
     fit.save(tmp_path / "fit.nc")
     again = bc.fit(MODEL, study(0), **bc.load(tmp_path / "fit.nc").options, **QUIET)
-    assert fit.settings.target_accept > 0.3, "a run that diverges is repeated with smaller steps"
     np.testing.assert_array_equal(again.draws.coefficient, fit.draws.coefficient)
 
 
-def test_ctrl_c_early_in_a_later_run_keeps_the_finished_one(fake_fit, monkeypatch):
-    finished, begun = fake_fit(MODEL, study(0), draws=100), fake_fit(MODEL, study(0), draws=6)
-    begun.settings = finished.settings
-    monkeypatch.setattr(converging.Converging, "_runs", lambda _: iter([finished, begun]))
-    kept = bc.fit(MODEL, study(0), **QUIET)
-    assert (len(kept.draws), kept.is_partial) == (200, True)
+def test_ctrl_c_keeps_every_finished_draw(monkeypatch, tmp_path):
+    draw, counter = Chains.draw, itertools.count(1)
 
+    def draw_or_press(chains):
+        if next(counter) == 10 + 31:
+            signal.raise_signal(signal.SIGINT)
+        return draw(chains)
 
-def test_ctrl_c_keeps_the_draws_so_far(monkeypatch, tmp_path):
-    real, pressed = sampling.nutpie.sample, threading.Event()
-
-    def press(chains):
-        if min(chain.finished_draws for chain in chains) > 100 and not pressed.is_set():
-            pressed.set()
-            _thread.interrupt_main()
-
-    def sample(*arguments, **options):
-        watch = {"progress_callback": press} if options["draws"] > 50 else {}
-        return real(*arguments, **options, **watch)
-
-    monkeypatch.setattr(sampling.nutpie, "sample", sample)
-    fit = bc.fit(MODEL, study(0), draws=100_000, tune=50, chains=2, seed=1, **QUIET)
-    assert 100 <= len(fit.draws) < 200_000
-    assert np.isfinite(fit.summary()["mean"]).all()
+    monkeypatch.setattr(Chains, "draw", draw_or_press)
+    fit = bc.fit(MODEL, study(0), tune=10, seed=1, **QUIET)
+    assert len(fit.draws) == 4 * 30
     fit.save(tmp_path / "fit.nc")
     assert "PARTIAL" in repr(bc.load(tmp_path / "fit.nc"))
 
 
-def test_ctrl_c_between_jumps_keeps_the_draws_so_far(monkeypatch):
-    advance, counter = chains.Chain.advance, itertools.count()
+def test_chains_that_disagree_on_a_correlation_have_not_converged(fake_fit):
+    fit = fake_fit(bc.RL(lapse=0, correlated=True), study(0), draws=500, chains=4)
+    noise = np.random.default_rng(0).normal(0, 0.05, 2000)
+    fit.draws.correlation[:, [0, 1], [1, 0]] = (np.repeat([-0.8, 0.8], 1000) + noise)[:, None]
+    assert fit.convergence.r_hat.idxmax().startswith("correlation")
+    assert not fit.converged
 
-    def advance_then_press(chain, *, is_warm_up):
-        advance(chain, is_warm_up=is_warm_up)
-        if not is_warm_up and next(counter) == 2 * 125 + 10:
-            _thread.interrupt_main()
 
-    monkeypatch.setattr(chains.Chain, "advance", advance_then_press)
-    monkeypatch.setattr(converging, "_FEWEST_STEPS_FOR_JUMPS", 0)
-    fit = bc.fit(MODEL, study(0), chains=2, tune=10, seed=1, **QUIET)
-    assert fit.is_partial
-    assert 250 <= len(fit.draws) <= 500
+class Preference(bc.Model):
+    """Takes the second action with log-odds that are some function of `bias`."""
+
+    parameters = {"bias": bc.Parameter("identity")}
+
+    def initial_state(self, observation, p):
+        return {}
+
+    def policy(self, state, observation, p):
+        return bc.softmax_policy(pt.stack([0, self.log_odds(p.bias, pt.exp)]))
+
+    def update(self, state, observation, action, reward, p):
+        return {}
+
+
+class Mirrored(Preference):
+    @staticmethod
+    def log_odds(bias, exp):
+        return bias**2 - 1
+
+
+class Hidden(Preference):
+    @staticmethod
+    def log_odds(bias, exp):
+        """Nearly right at 2.2, beyond a trough, and indifferent around 0."""
+        return 1.3 * exp(-8 * (bias - 2.2) ** 2) - 3 * exp(-8 * (bias - 1.3) ** 2)
+
+
+class Crowded(Hidden):
+    parameters = Hidden.parameters | {f"idle_{k}": bc.Parameter("identity") for k in range(11)}
+
+
+def choosing(actions, n_subjects=1):
+    subjects = np.repeat(range(n_subjects), len(actions))
+    table = pd.DataFrame({"subject": subjects, "action": actions * n_subjects, "reward": 1})
+    return bc.read_trials(table)
+
+
+def exact(model, n_second, mean):
+    grid = np.linspace(-5, 5, 4000)
+    likelihood = stats.binom(200, special.expit(model.log_odds(grid, np.exp))).pmf(n_second)
+    weight = likelihood * stats.norm.pdf(grid, mean)
+    return grid, weight / weight.sum()
+
+
+def known(mean):
+    return bc.free(prior=(mean, 0.01), sd_prior=bc.Prior("Gamma", 10_000, 10_000))
+
+
+def test_each_of_a_subjects_two_modes_gets_its_exact_mass():
+    fit = bc.fit(Mirrored(bias=known(0.3)), choosing([1, 2] * 100, 2), seed=1, **QUIET)
+    grid, weight = exact(Mirrored, 100, 0.3)
+    is_positive = 1.0 * (fit.idata["posterior"]["bias"].sel(subject="0").to_numpy() > 0)
+    error = array_stats.mcse(is_positive)
+    assert is_positive.mean() == pytest.approx(weight[grid > 0].sum(), abs=4 * error)
+    assert error < 0.025
+
+
+@pytest.mark.parametrize("kind", [Hidden, Crowded])
+def test_a_mode_beyond_a_trough_is_found(kind):
+    model = kind(**dict.fromkeys(kind.parameters, known(0)))
+    fit = bc.fit(model, choosing([1, 2, 2, 2, 2] * 40), seed=1, **QUIET)
+    assert fit.subjects()["mean"].iloc[0] == pytest.approx(np.dot(*exact(kind, 160, 0)), abs=0.01)
+
+
+def test_modes_that_all_must_enter_together_are_not_passed_over(monkeypatch):
+    monkeypatch.setattr(running, "MOST_DRAWS", 250)
+    model = Mirrored(bias=bc.free(sd_prior=0.05))
+    fit = bc.fit(model, choosing([1, 2] * 100, 20), seed=1, **QUIET)
+    assert 0.2 < (fit.draws.coefficient > 0).mean() < 0.8
+    assert "different modes" in str(fit.diagnose())
+    assert not fit.converged
+
+
+def test_trials_that_a_model_cannot_give_are_refused():
+    class Undefined(Preference):
+        def policy(self, state, observation, p):
+            return pt.log(pt.stack([1, 0 * p.bias]))
+
+    with pytest.raises(bc.InputError, match=r"no probability.*subject '0'"):
+        bc.fit(Undefined(), choosing([1, 2]), tune=10, **QUIET)
+
+
+KINDS = {
+    "groups": {"learning_rate": bc.free("~ group", sd="~ group")},
+    "slopes and a pooled parameter": {
+        "learning_rate": "~ session",
+        "inverse_temperature": bc.free(pooled=True, prior=bc.Prior("Uniform", 0, 3)),
+    },
+    "correlations": {"learning_rate": "~ session", "correlated": True},
+    "one subject": {},
+    "many effects": dict.fromkeys(bc.RL().free, "~ session * C(block)"),
+}
 
 
 @pytest.mark.slow
-def test_jumps_on_a_studys_threads_are_repeatable_and_can_be_stopped(monkeypatch):
-    monkeypatch.setattr(converging, "has_missed_a_mode", lambda *_: True)
-    options = {"n_subjects": 3, "n_studies": 2, "chains": 1, "seed": 1} | QUIET
-    alone, shared = (bc.recover(MODEL, study(0), cores=n, **options) for n in (1, 2))
-    assert alone.fits["jumps"].all()
-    assert alone.estimates["group"].equals(shared.estimates["group"])
-
-    hierarchy = Hierarchy(MODEL, study(0))
-    program = Scorer(MODEL, study(0), hierarchy.slots).program
-    sampler = sampling.Sampler(hierarchy, program, cores=1, **QUIET)
-    sampler.sample(alone.settings)
-    sampler.stop.set()
-    with pytest.raises(KeyboardInterrupt):
-        chains.sample_with_jumps(sampler, alone.settings, lambda *_: False)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(x, marks=[pytest.mark.long] * (x != "correlations")) for x in KINDS]
+)
+def test_the_default_sampler_agrees_with_nuts(kind):
+    n_subjects, groups = (1, []) if kind == "one subject" else (6, ["a", "b"])
+    task = bc.tasks.BanditTask(n_trials=20, n_blocks=2, reversals=1, groups=groups, sessions=2)
+    learners = {"learning_rate": bc.Population(0.3, 1), "inverse_temperature": 5, "lapse": 0.05}
+    data = bc.simulate(bc.RL(), task, learners, n_subjects=n_subjects, seed=1)
+    model, values = bc.RL(**KINDS[kind]), []
+    for options in {}, {"sampler": "nuts", "tune": 500, "target_accept": 0.95}:
+        fit = bc.fit(model, data, draws=1000, seed=1, **options, **QUIET)
+        unknowns = group_level(fit.hierarchy, fit.draws).to_numpy()
+        values.append(np.hstack([unknowns, fit.draws.subject_effect[:, 0]]))
+    for power in 1, 2:
+        first, second = ((x**power).T.reshape(-1, 4, 1000) for x in values)
+        error = np.hypot(array_stats.mcse(first), array_stats.mcse(second))
+        assert (abs((first - second).mean(axis=(1, 2))) < 4 * error).all()
 
 
 @pytest.mark.parametrize(
@@ -257,40 +302,13 @@ def test_arguments_of_the_wrong_kind_are_named(call):
 
 
 @pytest.mark.slow
-def test_a_seed_gives_the_same_draws_from_fresh_code_as_from_the_cache(tmp_path):
-    code = """if True:
-        import bayescat as bc
-        task = bc.tasks.SetSizeTask(groups=["a", "b"])
-        model = bc.RL(learning_rate="~ group", lapse=0)
-        data = bc.simulate(model, task, "prior", n_subjects=12, seed=0)
-        print(bc.fit(model, data, draws=20, tune=50, seed=1, progress=False).draws.spread.tolist())
-    """
-    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
-    fresh, cached = (
-        subprocess.check_output([sys.executable, "-c", code], env=environment) for _ in range(2)
-    )
-    assert fresh == cached
-
-
-@pytest.mark.slow
-def test_two_processes_share_an_empty_cache_and_an_edit_gets_a_new_kernel(tmp_path):
+def test_a_default_fit_gives_the_same_draws_in_a_new_process_and_does_without_pymc():
     code = """if True:
         import sys, bayescat as bc
-        class Mine(bc.RL):
-            def policy(self, state, observation, p):
-                return bc.softmax_policy(float(sys.argv[1]) * self.rl_values(state, observation, p))
-        learners = {"learning_rate": 0.3, "inverse_temperature": 5, "lapse": 0}
-        data = bc.simulate(bc.RL(), bc.tasks.BanditTask(), learners, n_subjects=2, seed=0)
-        model = Mine(learning_rate=bc.free(pooled=True), inverse_temperature=1, lapse=0)
-        print(bc.fit(model, data, draws=50, seed=1, progress=False).sample_stats.logp.mean().item())
+        model = bc.RL(learning_rate="~ group", lapse=0)
+        data = bc.simulate(model, bc.tasks.SetSizeTask(groups=["a", "b"]), "prior", seed=0)
+        print(bc.fit(model, data, draws=5, tune=10, seed=1, progress=False).draws.spread.tolist())
+        assert "pymc" not in sys.modules
     """
-    environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
-
-    def start(gain):
-        return subprocess.Popen(
-            [sys.executable, "-c", code, gain], env=environment, stdout=subprocess.PIPE
-        )
-
-    first, second = (float(process.communicate()[0]) for process in [start("5"), start("5")])
+    first, second = (subprocess.check_output([sys.executable, "-c", code]) for _ in range(2))
     assert first == second
-    assert float(start("0.1").communicate()[0]) < first - 50

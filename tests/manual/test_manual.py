@@ -11,7 +11,6 @@ import matplotlib
 import pytest
 
 import bayescat as bc
-from bayescat.sampling import converging, fitting
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,16 +22,12 @@ def relative(path):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=relative
 )
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fitting, "DRAWS", 40)
-    monkeypatch.setattr(fitting, "TUNE", 60)
-    monkeypatch.setattr(converging.Converging, "fit", lambda self: self._nuts(self.usual))
     matplotlib.use("agg")
     code = "\n".join(EXAMPLE.findall(page.read_text("utf-8")))
     exec(compile(code, page.name, "exec"), {"__name__": "manual"})

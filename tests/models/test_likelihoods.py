@@ -114,3 +114,18 @@ def test_the_euclidean_gradient_is_finite_at_a_perfect_match():
     hierarchy = Hierarchy(model, data)
     program = Scorer(model, data, hierarchy.slots).program
     assert np.isfinite(program.with_gradient(np.array([1.0, -800, 0]))[1]).all()
+
+
+@every_case
+def test_vectors_in_lanes_score_as_each_does_alone(case):
+    model, tables = study(case)
+    likelihood = bc.Likelihood(model, bc.read_trials(**tables))
+    hierarchy, program = likelihood.hierarchy, likelihood.scorer.program
+    assert program.kernel_code(gradient=True, width=4)
+    x = np.random.default_rng(0).normal(size=(3, 3, len(likelihood.effects)))
+    totals, slopes = likelihood.gradient(x)
+    by_effect = hierarchy.matrix[:, len(hierarchy.coefficients) :]
+    for k, effects in enumerate(x):
+        scores, gradient = program.with_gradient(by_effect @ effects.ravel())
+        assert totals[k].sum() == pytest.approx(scores.sum(), rel=1e-12)
+        np.testing.assert_allclose(slopes[k].ravel(), gradient @ by_effect, rtol=1e-9, atol=1e-11)

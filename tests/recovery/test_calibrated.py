@@ -17,8 +17,7 @@ from calibration_designs import (
 from scipy import stats
 
 import bayescat as bc
-from bayescat.recovery import study
-from bayescat.sampling import converging
+from bayescat.sampling import running
 
 pytestmark = [
     pytest.mark.slow,
@@ -30,7 +29,7 @@ pytestmark = [
 def calibrated(model, task, out, n_studies=200, seed=1, **options):
     sizes = {"n_subjects": N_SUBJECTS, "n_studies": n_studies}
     result = bc.calibrate(model, task, seed=seed, out=out, progress=False, **sizes, **options)
-    print(f"\n{result}\n{result.fits['jumps'].sum()} fits used jumps.")
+    print(f"\n{result}")
     assert result.n_failed == 0
     return result
 
@@ -43,16 +42,17 @@ def test_calibration_passes_at_one_level_across_all_models(seed, name, tmp_path)
 
 
 def test_calibration_fails_for_a_bias_of_a_third_of_a_posterior_sd(tmp_path, monkeypatch):
-    class Biased(study.Sampler):
+    sample = running.sample
+
+    def biased(*arguments, **options):
         """Moves the group's learning rate, and no subject's, so the likelihood cannot show it."""
+        fit = sample(*arguments, **options)
+        shift = np.array([fit.draws.coefficient[:, 0].std() / 3, 0, 0])
+        moved = fit.draws.coefficient + shift, fit.draws.subject_effect - shift
+        fit.draws = replace(fit.draws, coefficient=moved[0], subject_effect=moved[1])
+        return fit
 
-        def sample(self, *arguments):
-            draws, statistics = super().sample(*arguments)
-            shift = np.array([draws.coefficient[:, 0].std() / 3, 0, 0])
-            moved = draws.coefficient + shift, draws.subject_effect - shift
-            return replace(draws, coefficient=moved[0], subject_effect=moved[1]), statistics
-
-    monkeypatch.setattr(study, "Sampler", Biased)
+    monkeypatch.setattr(running, "sample", biased)
     result = calibrated(*DESIGNS["RL"], tmp_path, N_STUDIES)
     assert result.summary().loc["learning_rate", "p_value"] < level_of_each_quantity()
 
@@ -69,13 +69,6 @@ def test_groups_that_do_not_differ_raise_one_false_alarm_in_twenty(tmp_path):
         assert stats.binomtest(round(200 * share), 200, 0.05).pvalue > 0.025
 
 
-def test_calibration_passes_with_jumps_in_every_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr(converging, "has_missed_a_mode", lambda *_: True)
-    result = calibrated(bc.RL(), SCENES, tmp_path)
-    assert result.fits["jumps"].all()
-    assert result.passed
-
-
 def test_calibration_fails_for_a_wrong_simulator(tmp_path):
     class TwiceAsSure(bc.RL):
         def policy(self, state, observation, p):
@@ -87,16 +80,13 @@ def test_calibration_fails_for_a_wrong_simulator(tmp_path):
 
 
 def test_calibration_fails_for_a_sampler_that_returns_the_prior(tmp_path, monkeypatch):
-    class FromPrior:
-        def __init__(self, hierarchy, program, **options):
-            self.hierarchy = hierarchy
+    def from_prior(density, settings, standard, stop):
+        rng, none = np.random.default_rng(settings.seed), np.zeros((1, settings.draws), bool)
+        draws = density.hierarchy.prior_draws(settings.draws, rng)
+        statistics = xr.Dataset({"diverging": (["chain", "draw"], none)})
+        return bc.Fit(density.hierarchy, draws, statistics, settings)
 
-        def sample(self, settings):
-            rng, none = np.random.default_rng(settings.seed), np.zeros((1, settings.draws), bool)
-            draws = self.hierarchy.prior_draws(settings.draws, rng)
-            return draws, xr.Dataset({"diverging": (["chain", "draw"], none)})
-
-    monkeypatch.setattr(study, "Sampler", FromPrior)
+    monkeypatch.setattr(running, "sample", from_prior)
     result = calibrated(bc.RL(), SCENES, tmp_path, 30, chains=1, draws=1000)
     assert not result.passed
     assert not result.summary().loc["log_likelihood", "passed"]

@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import bayescat as bc
-from bayescat.sampling import compiling
 
 pytestmark = [
     pytest.mark.slow,
@@ -46,20 +45,18 @@ def wait_for(n_fits, out, process):
         time.sleep(0.02)
 
 
-def test_a_killed_study_resumes_to_the_same_result_and_compiles_once(tmp_path):
+def test_a_killed_study_resumes_to_the_same_result(tmp_path):
     with started(tmp_path) as process:
         wait_for(5, tmp_path, process)
         process.kill()
     assert 5 <= n_kept(tmp_path) < 10
-    compiling._compiled.clear()
     resumed = bc.recover(MODEL, TASK, out=tmp_path, cores=2, **OPTIONS)
     assert_same(resumed, bc.recover(MODEL, TASK, cores=8, **OPTIONS))
-    assert len(compiling._compiled) == 1
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 def test_ctrl_c_ends_a_study_without_keeping_the_running_fit(tmp_path):
-    with started(tmp_path, draws=20_000) as process:
+    with started(tmp_path, draws=1000) as process:
         wait_for(1, tmp_path, process)
         time.sleep(1)
         process.send_signal(signal.SIGINT)

@@ -1,8 +1,5 @@
 """Power against sample size, with its intervals. All learners are simulated."""
 
-import json
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,17 +35,6 @@ def test_a_list_of_sizes_is_a_study_at_each(sampler, tmp_path):
     assert repr(bc.load(tmp_path)) == repr(resumed) == repr(result)
     with pytest.raises(bc.InputError, match=r"another study.*sample sizes"):
         bc.recover(MODEL, TASK, EFFECT, n_subjects=[4, 8], out=tmp_path, **SMALL)
-
-
-def test_a_study_from_before_effects_varied_says_how_to_resume_it(sampler, tmp_path):
-    same_for_all = {"inverse_temperature": replace(EFFECT["inverse_temperature"], condition_sd=0)}
-    options = SMALL | {"n_subjects": 2, "out": tmp_path}
-    first = bc.recover(MODEL, TASK, same_for_all, **options)
-    about = json.loads((tmp_path / "study.json").read_text())
-    (tmp_path / "study.json").write_text(json.dumps(about | {"format": 1}))
-    with pytest.raises(bc.InputError, match="condition_sd=0"):
-        bc.recover(MODEL, TASK, EFFECT, **options)
-    assert repr(bc.recover(MODEL, TASK, same_for_all, **options)) == repr(first)
 
 
 def test_without_effects_the_curve_is_of_the_intervals_width(sampler):

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import bayescat as bc
+from bayescat.recovery import study
 
 MODEL = bc.RL(learning_rate=bc.free(pooled=True), inverse_temperature=5, lapse=0)
 TASK = bc.tasks.BanditTask(n_trials=10)
@@ -128,11 +129,11 @@ def test_unconverged_fits_are_counted_and_included(sampler):
     assert len(result.estimates["group"]) == 2
 
 
-def test_by_default_a_fit_goes_on_until_it_converges(sampler, monkeypatch):
-    monkeypatch.setattr("bayescat.recovery.study.DRAWS", 20)
+def test_by_default_a_fit_goes_on_until_it_converges(monkeypatch):
+    monkeypatch.setattr(study.study_settings, "__defaults__", (5,))
     fits = recover(n_studies=2).fits
     assert (fits["status"] == "converged").all()
-    assert (fits["draws"] > 20).all()
+    assert (fits["draws"] > 5).all()
 
 
 def test_ctrl_c_stops_the_running_fit_and_keeps_only_finished_ones(sampler, tmp_path):

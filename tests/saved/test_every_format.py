@@ -91,21 +91,23 @@ def test_the_command_line_reuses_a_fit_whichever_python_made_it(version, tmp_pat
 
 @pytest.mark.parametrize("version", FORMATS)
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_study_opens_and_resumes_with_no_new_fit(version, name, tmp_path, monkeypatch):
-    monkeypatch.delattr(study, "Sampler")
-    out = shutil.copytree(HERE / version / name, tmp_path / name)
-    opened, resumed = bc.load(out), recipes.run_study(name, out)
-    for result in opened, resumed:
-        assert_same_answers(recipes.study_answers(result), version, name)
-    assert opened.settings == resumed.settings
+def test_a_study_opens(version, name):
+    opened = bc.load(HERE / version / name)
+    assert_same_answers(recipes.study_answers(opened), version, name)
     assert opened.plot().axes
-    assert repr(opened).splitlines()[0] == repr(resumed).splitlines()[0]
-    assert version == "format-1" or repr(opened) == repr(resumed)
 
 
-def test_a_study_by_another_sampler_opens_but_is_not_extended(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_resumes_with_no_new_fit(name, tmp_path, monkeypatch):
+    monkeypatch.delattr(study, "running")
+    out = shutil.copytree(HERE / "format-2" / name, tmp_path / name)
+    opened, resumed = bc.load(out), recipes.run_study(name, out)
+    assert_same_answers(recipes.study_answers(resumed), "format-2", name)
+    assert (opened.settings, repr(opened)) == (resumed.settings, repr(resumed))
+
+
+def test_a_study_by_another_sampler_opens_but_is_not_extended(tmp_path):
     out = shutil.copytree(HERE / "format-1" / "recovery", tmp_path / "study")
-    monkeypatch.setattr(study, "SAMPLER_VERSION", 2)
     with pytest.raises(bc.InputError, match=r"sampler gave other draws.*bc.load"):
         recipes.run_study("recovery", out, n_studies=3)
     assert len(bc.load(out).fits) == 2

@@ -1,6 +1,6 @@
 """The hierarchical PyMC model: priors, subject effects, and the scan as its observed variable."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,11 @@ import pytensor
 import pytensor.tensor as pt
 
 from bayescat.data import Trials
-from bayescat.engine import Program, StepData, Tensor
+from bayescat.engine import Tensor
 from bayescat.errors import InputError
-from bayescat.fits.posterior import subject_variable
-from bayescat.hierarchy import Hierarchy
-from bayescat.hierarchy.layout import CORRELATION_SHAPE
+from bayescat.hierarchy.layout import CORRELATION_SHAPE, Hierarchy, subject_variable
 from bayescat.modelling import Model, Prior
 from bayescat.modelling.scoring import Scorer
-from bayescat.sampling.centring import standard_effects
 
 
 def build_model(model: Model, data: Trials) -> pm.Model:
@@ -29,45 +26,23 @@ def build_model(model: Model, data: Trials) -> pm.Model:
     """
     hierarchy = Hierarchy(model, data)
     program = Scorer(model, data, hierarchy.slots).program
-    # Fixed shapes, which JAX needs; and not pm.Data, which would narrow the integers.
-    arrays = model_data(hierarchy, program.data)
-    shared = {name: pytensor.shared(x, name, shape=x.shape) for name, x in arrays.items()}
-    return assemble(hierarchy, program, shared | {"n_values": [hierarchy.n_values]})
-
-
-def model_data(hierarchy: Hierarchy, steps: StepData) -> dict[str, np.ndarray]:
-    """Everything that differs between studies of one design, so that they share compiled code."""
-    matrix = hierarchy.matrix.tocoo()
-    return {
-        "design_rows": matrix.row.astype(np.int64),
-        "design_columns": matrix.col.astype(np.int64),
-        "design_weights": matrix.data,
-        "n_values": np.array([hierarchy.n_values]),
-        "spread_of": hierarchy.spread_of,
-        **{f"steps_{k}": array for k, array in enumerate(steps.arrays)},
-    }
-
-
-def assemble(
-    hierarchy: Hierarchy, program: Program, data: Mapping[str, Tensor], threads: int = 1
-) -> pm.Model:
     if not hierarchy.coefficients:
         raise InputError(
             "Every parameter is fixed, so there is nothing to fit. Use log_likelihood."
         )
+    matrix = hierarchy.matrix.tocoo()
     coords = {"subject": hierarchy.subjects, "effect": hierarchy.effects}
     # Every value is inside its prior's support by construction, so checks would only cost time.
     with pm.Model(coords=coords, check_bounds=False) as pymc_model:
         coefficient = _vector("coefficient", hierarchy.coefficients, hierarchy.coefficient_priors)
         unknowns = coefficient
         if hierarchy.effects:
-            effects = _subject_effects(hierarchy, coefficient, data)
-            unknowns = pt.concatenate([coefficient, effects.ravel()])
-        terms = data["design_weights"] * unknowns[data["design_columns"]]
-        values = pt.zeros([data["n_values"][0]])[data["design_rows"]].inc(terms)
+            unknowns = pt.concatenate([coefficient, _subject_effects(hierarchy).ravel()])
+        terms = _data(matrix.data) * unknowns[_data(matrix.col.astype(np.int64))]
+        values = pt.zeros(hierarchy.n_values)[_data(matrix.row.astype(np.int64))].inc(terms)
         _name_natural_values(hierarchy, coefficient, values)
 
-        observed, *steps = (data[f"steps_{k}"] for k in range(len(program.data.arrays)))
+        observed, *steps = map(_data, program.data.arrays)
         axes = [
             [f"axis_{k}_{axis}" for axis in range(x.ndim)] for k, x in enumerate([values, *steps])
         ]
@@ -75,12 +50,17 @@ def assemble(
             "action",
             values,
             *steps,
-            logp=_ScoredBy(program.op(threads)),
+            logp=_ScoredBy(program.op()),
             random=_refuse_to_draw,
             signature=",".join(f"({','.join(names)})" for names in axes) + f"->({axes[4][0]})",
             observed=observed,
         )
     return pymc_model
+
+
+def _data(array: np.ndarray) -> Tensor:
+    """With a fixed shape, which JAX needs; and not pm.Data, which would narrow the integers."""
+    return pytensor.shared(array, shape=array.shape)
 
 
 class _ScoredBy:
@@ -117,23 +97,14 @@ def _vector(name: str, labels: Sequence[str], priors: Sequence[Prior]) -> Tensor
     return pm.Deterministic(name, pt.concatenate(parts)[order], dims=dim)
 
 
-def _subject_effects(
-    hierarchy: Hierarchy, coefficient: Tensor, data: Mapping[str, Tensor]
-) -> Tensor:
+def _subject_effects(hierarchy: Hierarchy) -> Tensor:
     dims = "subject", "effect"
-    spread = _vector("spread", hierarchy.spreads, hierarchy.spread_priors)[data["spread_of"]]
-    root = None
+    spread = _vector("spread", hierarchy.spreads, hierarchy.spread_priors)[hierarchy.spread_of]
+    standard = pm.Normal("z", shape=hierarchy.spread_of.shape, dims=dims)
     if hierarchy.is_correlated:
         root = pm.LKJCorr("correlation_root", n=len(hierarchy.effects), eta=CORRELATION_SHAPE)
-    if "centring_pull" in data:
-        z = pm.Flat("z", shape=(spread.shape[0], len(hierarchy.effects)))
-        standard, log_density = standard_effects(data, coefficient, spread, root, z)
-        pm.Potential("z_prior", log_density)
-    else:
-        z = pm.Normal("z", shape=hierarchy.spread_of.shape, dims=dims)
-        standard = z if root is None else z @ root.T
-    effects = spread * standard
-    return pm.Deterministic("subject_effect", effects, dims=dims)
+        standard = standard @ root.T
+    return pm.Deterministic("subject_effect", spread * standard, dims=dims)
 
 
 def _name_natural_values(hierarchy: Hierarchy, coefficient: Tensor, values: Tensor) -> None:
