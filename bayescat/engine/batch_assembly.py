@@ -19,6 +19,8 @@ from bayescat.engine.scalar import CannotLower, Node, Table, Write, frontier, no
 class BatchFrame(Frame):
     """Values, gradients and outputs have a row for each slot or target, and a column a vector."""
 
+    vector: ir.VectorType
+
     def __init__(self, passes: Passes, n_lookups: int, width: int) -> None:
         self.vector, self._width = ir.VectorType(DOUBLE, width), width
         self._varying_tables, self._varying = _reached_by_values(passes)

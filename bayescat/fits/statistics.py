@@ -83,7 +83,7 @@ class Convergence:
         torn = [subject for subject, x in zip(hierarchy.subjects, is_torn, strict=True) if x]
         shares = np.array([sample_stats["diverging"].mean()])
         if "subject_divergent" in sample_stats:
-            shares = np.append(*(sample_stats[f"{x}_divergent"] for x in ("population", "subject")))
+            shares = np.hstack([sample_stats[f"{x}_divergent"] for x in ("population", "subject")])
         who = [None, *hierarchy.subjects][shares.argmax()]
         return cls(ess, table["r_hat"].fillna(np.inf), float(shares.max()), torn, who)
 

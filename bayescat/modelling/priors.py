@@ -91,7 +91,9 @@ class JointPrior:
         self.support = np.reshape([p.distribution.support() for p in priors], (-1, 2))
         for family in dict.fromkeys(prior.family for prior in priors):
             members = np.flatnonzero([prior.family == family for prior in priors])
-            arguments = np.transpose([[x for _, x in priors[k].arguments] for k in members])
+            arguments = np.transpose(
+                [[x for _, x in priors[k].arguments] for k in members.tolist()]
+            )
             self._families.append((_SHAPES[family], members, arguments))
 
     def near_centre(self, z: np.ndarray) -> np.ndarray:

@@ -18,7 +18,13 @@ DESCRIPTION, FITS = "study.json", "study-fits"
 _MODELS = "models", "simulating models"
 _CHANGE_NO_RESULT = "format", "bayescat version", "names", "populations"
 # What a description meant before it had these keys.
-_UNSTATED = {"format": 1, "sampler": 1, "sample sizes": None, "subject effects by level": False}
+_UNSTATED: dict[str, Any] = {
+    "format": 1,
+    "sampler": 1,
+    "sample sizes": None,
+    "subject effects by level": False,
+}
+_UNSTATED["fewest draws"] = 500
 
 
 class Folder:

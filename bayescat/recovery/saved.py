@@ -16,7 +16,7 @@ from bayescat.recovery.folder import Folder, described_in, n_studies_in
 from bayescat.recovery.models import ModelRecovery
 from bayescat.recovery.recovered import Recovery
 from bayescat.recovery.result import StudyResult
-from bayescat.recovery.study import DRAWS, UNTIL_CONVERGED, Job, Plan
+from bayescat.recovery.study import UNTIL_CONVERGED, Job, Plan
 
 _ABSENT = {"error": "It is not in the folder: it failed, was interrupted, or its file is damaged."}
 _NO_CLASS = "A study's folder holds only its models' settings. Make the model again to run it."
@@ -46,7 +46,7 @@ def load_study(path: Path) -> StudyResult:
 def _plan(about: dict[str, Any]) -> Plan:
     is_one_run = about["draws"] != UNTIL_CONVERGED
     given = {field.name: about[field.name] for field in fields(Settings) if field.name in about}
-    given["draws"] = about["draws"] if is_one_run else DRAWS
+    given["draws"] = about["draws"] if is_one_run else about["fewest draws"]
     models, simulating = (
         [DescribedModel(description, _NO_CLASS, np.nan) for description in about[key]]
         for key in ("models", "simulating models")

@@ -129,6 +129,7 @@ class Study:
             "reward rule": ["a function" if callable(rule) else repr(rule) for rule in rules],
             **asdict(self.settings),
             "draws": self.settings.draws if self.is_one_run else UNTIL_CONVERGED,
+            "fewest draws": self.settings.draws,
         }
 
     def _generator(self, key: tuple[int, ...]) -> np.random.Generator:

@@ -15,7 +15,7 @@ from bayescat.sampling.mixtures import Mixtures
 
 ROUNDS = 4  # in a draw
 _PERSISTENCE, _CANDIDATES, _SWEEPS, _DIVERGENT = 0.95, 8, 4, 1000
-_HARDEST_KICK = 3.0
+_HARDEST_KICK, _MOST_HALVINGS = 3.0, 3
 
 
 class Chains:
@@ -70,7 +70,7 @@ class Chains:
     def _move_subjects(self) -> None:
         """One leapfrog step for every subject."""
         at, size = self.at, self.density.size
-        step = (self.subject_step * self._jitter(self.score.shape))[..., None]
+        step = (self.subject_step * self._caution[:-1] * self._jitter(self.score.shape))[..., None]
 
         def kick(standard: np.ndarray, slope: np.ndarray) -> np.ndarray:
             force = np.matvec(at.frame, at.sd * slope[..., :size] - standard @ at.inverse)
@@ -106,7 +106,7 @@ class Chains:
         if self.tuning_rate:
             self.seen.append((self.at.point, self.positions, self.slope, force, before))
 
-        step = self.population_step * self._jitter((len(z), 1))
+        step = self.population_step * self._caution[-1] * self._jitter((len(z), 1))
         start = self._refreshed(self.population_momentum)
         momentum = start + _kick(step, force @ self.population_metric)
         # Any odd function of the momentum keeps the step reversible.
@@ -182,6 +182,15 @@ class Chains:
             positions = np.take_along_axis(pool, chosen[None, ..., None], axis=0)[0]
             point = self._centred(point, positions)
         self.place(positions, point)
+
+    @property
+    def _caution(self) -> np.ndarray:
+        """Walls can be too rare for warm-up to meet, so each divergence after it halves the step.
+
+        That happens at most a few times, and the chains are exact from the last time on.
+        """
+        n_halvings = np.minimum(self.n_divergent.sum(axis=0), _MOST_HALVINGS)
+        return 0.5 ** (n_halvings * (not self.tuning_rate))
 
     def _refreshed(self, momentum: np.ndarray) -> np.ndarray:
         noise = self.rng.standard_normal(momentum.shape)

@@ -1,4 +1,4 @@
-"""Starts the chains, searches for modes, and learns the posterior's shape. Only this adapts."""
+"""Starts the chains, searches for modes, and learns the posterior's shape."""
 
 from collections.abc import Callable, Iterator
 
@@ -104,6 +104,9 @@ def _learn(chains: Chains, peaks: np.ndarray) -> None:
     density, settled = chains.density, zip(*chains.seen[len(chains.seen) // 4 :], strict=True)
     point, positions, slope, force, _ = map(np.concatenate, settled)
     chains.seen = []
+    if not density.hierarchy.is_correlated:  # one metric suits only spreads of one sign
+        force *= density.signs(point)
+        chains.place(chains.positions, chains.at.point * density.signs(chains.at.point))
 
     # Rare visits to a wall or a narrow mode have slopes that would swamp any average, and shorten
     # every step. So fit the typical draws, and leave the rest to the other moves.

@@ -402,3 +402,27 @@ def test_a_real_study_is_asked_about_only_where_the_default_is_wrong(real_data, 
         with pytest.raises(bc.InputError, match=f"{option}="):
             bc.read_trials(path)
     assert len(bc.read_trials(path, **asked)) == len(pd.read_csv(path))
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("subject,action,reward,note\n1,7,1,1,x\n2,7,2,0,x\n1,8,1,1,x", "a row's name"),
+        ("subject,task_block,action,reward\na,1,1,1\na,1,2,0\na,2,1,1\na,2,2,0", "'task_block'"),
+        ("subject,cue_image,action,reward\na,x,1,1\na,y,2,0\na,x,1,0\na,y,2,1", "'cue_image'"),
+        ("subject,trial_number,action,reward\na,1,1,1\na,2,2,0\na,1,1,0", "start again"),
+        ("subject,action,reward\na,0,1\na,1,0\na,0,0\na,1,1\na,9,0", r"missing=\[9\]"),
+    ],
+)
+def test_other_forms_of_a_misreading_are_asked_about(tmp_path, text, question):
+    (path := tmp_path / "trials.csv").write_text(f"{text}\n")
+    with pytest.raises(bc.InputError, match=question):
+        bc.read_trials(path)
+
+
+def test_a_title_of_column_names_and_a_row_of_means_are_no_trials(tmp_path):
+    rows = "a,1,1,1 Jan 2020\na,2,0,1 Jan 2020\nMean,1.5,0.5,\n"
+    path = tmp_path / "trials.csv"
+    path.write_text(f"Action and reward per subject and trial\nsubject,action,reward,date\n{rows}")
+    frame = bc.read_trials(path).frame
+    assert frame[["subject", "action", "reward"]].to_numpy().tolist() == [["a", 1, 1], ["a", 2, 0]]

@@ -205,3 +205,9 @@ def test_pythons_equality_on_a_symbol_is_an_error_whose_advice_works(four_trials
     scores = bc.log_likelihood(model(lambda r: pt.eq(r, 1)), four_trials, {"b": 5})
     assert scores.sum() == pytest.approx(-2.671, abs=5e-4)
     assert (pt.dscalar() == 1) is False, "outside a model, PyTensor is as it was"
+
+
+def test_pythons_own_conditions_on_a_symbol_are_refused(four_trials):
+    for logits in (lambda s, p: s.Q if p.b > 1 else -s.Q), (lambda s, p: max(p.b, 1) * s.Q):
+        with pytest.raises(bc.InputError, match=r"pt\.switch"):
+            bc.log_likelihood(variant(logits=staticmethod(logits)), four_trials, {"b": 5})

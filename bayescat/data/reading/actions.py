@@ -119,6 +119,11 @@ def check_keys(
     others = [key for key in keys if key != "0" and not doubts[key]]
     if "0" in keys and others != ["1"] and not (any(doubts.values()) and "0" in rewarded):
         doubts["0"] = doubt("0", True)
+    strays = [
+        key for key in counts.index if key not in rewarded and counts[key] < counts.get("0", 0)
+    ]
+    if doubts.get("0") and "0" in rewarded and strays:  # a likelier third key than one that pays
+        doubts |= {"0": ""} | dict.fromkeys(strays, "is never rewarded")
     doubtful = [key for key in keys if doubts[key]]
     for key in doubtful:
         column, occurs = ("action", pressed) if key in counts else ("correct_action", correct)

@@ -87,7 +87,8 @@ def read_delimited(path: Path, expected: Expected) -> tuple[pd.DataFrame, str, b
     separator, start = _find_layout(lines[:MAX_TITLE_ROWS], expected)
     if separator == " ":
         lines = _with_single_spaces(text, start, path)
-    width, *widths = (len(_cells(line, separator)) for line in lines[start:MAX_TITLE_ROWS])
+    width = len(_cells(lines[start], separator))
+    widths = [len(_cells(x, separator)) for x in lines[start:MAX_TITLE_ROWS] if x != lines[start]]
     last = text[max(text.rfind("\n"), text.rfind("\r")) + 1 :]
     is_cut = 1 < len(_cells(last, separator)) < width and not last.startswith(END_OF_FILE)
     # A spare column takes the separator that some programs put after each row but the header.
@@ -131,7 +132,11 @@ def _find_layout(lines: list[str], expected: Expected) -> tuple[str, int]:
     (found, n_separators, start), by_spaces = merit(separator), merit(" ")
     if (by_spaces[0] > max(found, 1) or not n_separators) and by_spaces[1]:
         below = [line for line in lines[by_spaces[2] + 1 :] if line.strip()]
-        if below and all(" " in line.strip() for line in below[-3:]):
+        # A title can hold as many names as the header, but not a row's worth of separators.
+        is_delimited = (
+            n_separators and found and all(x.count(separator) >= n_separators for x in below[-3:])
+        )
+        if below and not is_delimited and all(" " in line.strip() for line in below[-3:]):
             return " ", by_spaces[2]
     return separator, start
 

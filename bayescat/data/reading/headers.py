@@ -84,9 +84,11 @@ def has_row_names(
         return False
     first, last = (as_text(pd.Series(body[:, k], dtype=object)) for k in (0, end))
     overflows = last.notna().any()
-    if not (is_short or overflows) or first.hasnans or not first.is_unique:
+    if not (is_short or overflows) or first.hasnans or not _could_name_rows(first):
         return False
-    must_repeat = name_key(header.iloc[0]) in expected.repeating and len(body) > 1
+    must_repeat = (
+        name_key(header.iloc[0]) in expected.repeating and len(body) > 1 and first.is_unique
+    )
     if overflows:
         if must_repeat or not is_short:
             return must_repeat
@@ -99,6 +101,13 @@ def has_row_names(
         "writes it, put a separator before the header's first name. If not, put one after its "
         "last, with a name for any cells there."
     )
+
+
+def _could_name_rows(cells: pd.Series) -> bool:
+    """Whether they all differ, or count up from 1 again and again, as in tables that R appended."""
+    numbers = as_numbers(cells)[0]
+    is_counting = (numbers == 1) | (np.diff(numbers, prepend=np.nan) == 1)
+    return cells.is_unique or bool(is_counting.all() and (numbers > 1).any())
 
 
 def listed_columns(cells: pd.DataFrame, roles: Iterable[str]) -> str:

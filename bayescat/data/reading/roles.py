@@ -17,20 +17,20 @@ from bayescat.data.reading.table import Columns, Table
 from bayescat.data.spellings import plainly_spelled
 from bayescat.errors import InputError
 
-_COUNTING = "n|no|nr|num|number|count|counter|idx|index"
-_AROUND = (
-    rf"(this|current|cur|n|num)?({{}})s?(thisn|thisrepn|{_COUNTING}|id|name|label|type|file|path)?"
-)
+_COUNTING = "n|nb|no|nr|num|number|count|counter|idx|index"
+_BEFORE = "this|current|cur|n|num|i|task|mini|learning|training|age|patient|subject|stim|cue"
+_AFTER = "thisn|thisrepn|id|name|label|type|file|filename|path|url|list|listcycle|order"
+_AROUND = rf"({_BEFORE})?({{}})s?({_COUNTING}|{_AFTER})?"
 # The usual headers for each role, as `name_key` spells them.
 _HEADERS = {
     "group": _AROUND.format(
-        "group|grp|diagnosis|dx|cohort|site|sample|study|experiment|sex|gender"
+        "group|grp|diagnosis|dx|cohort|site|sample|study|experiment|sex|gender|population|treatment"
     ),
     "session": _AROUND.format("session|sess|ses|visit|day|wave|timepoint"),
-    "block": _AROUND.format("block|blk|blockloop|round|game|run|episode|problem"),
-    "trial": rf"(n|num)?(trial|iter)s?(thisn|{_COUNTING}|inblock)?",
+    "block": _AROUND.format("block|blk|blockloop|round|game|run|episode|problem|casino"),
+    "trial": rf"(n|num|i)?(trial|iter)s?(thisn|{_COUNTING}|inblock)?",
     "stimulus": _AROUND.format(
-        "stimulus|stimuli|stim|img|image|imagefile|pic|picture|photo|cue|item|symbol|fractal|pair"
+        "stimulus(image)?|stimuli|stim|img|image|pic|picture|photo|cue|item|symbol|fractal|pair"
     ),
 }
 _FEEDBACK = r"\b(wins?|won|loss|lose|lost|(in)?correct|wrong|error|reward|feedback|points?)\b"
@@ -73,7 +73,7 @@ class Roles:
                     f"{self.table.name}: nearly every {role} in the column {quoted(name)} has one "
                     f"trial, so nothing could be learned. Pass {self._option(role, None)} if it "
                     f"counts trials, as E-Prime's Block does, or {self._option(role, name)} if "
-                    "learning really starts afresh in each."
+                    f"learning really starts afresh in each.{self._rivals(role)}"
                 )
 
     def ask_about_order(self) -> None:
@@ -81,6 +81,17 @@ class Roles:
         for name in self._candidates("trial"):
             number = pd.Series(as_numbers(self.table.cells[name], self.table.decimal)[0])
             is_unique = not number.hasnans and not self._repeats(number)
+            is_restarting = (number == number.min()) & (number.groupby(self._block).diff() < 0)
+            if (
+                not is_unique
+                and is_restarting.any()
+                and "block" not in {*self.table.names, *self.answered}
+            ):
+                raise InputError(
+                    f"{self.table.name} has no block column, but the numbers in {quoted(name)} "
+                    "start again. Add a block column if learning starts afresh there, or pass "
+                    f"{self._option('block', None)} if it carries on."
+                )
             if is_unique and (number.groupby(self._block).diff() < 0).any():
                 self._ask("trial", name, "it gives the trials' order", "the rows are in order")
 
@@ -98,13 +109,22 @@ class Roles:
                 f"{self.table.name}: the column {quoted(name)} gives each trial's reward away, as "
                 f"a feedback screen would. Pass {self._option('stimulus', None)} if it is that, "
                 f"naming any real stimulus column there, or {self._option('stimulus', name)} if "
-                "it was shown before the choice."
+                f"it was shown before the choice.{self._rivals('stimulus')}"
             )
 
     def _ask(self, role: str, name: str, if_so: str, if_not: str) -> None:
         raise InputError(
             f"{self.table.name} has no {role} column, but {quoted(name)} looks like one. Pass "
             f"{self._option(role, name)} if {if_so}, or {self._option(role, None)} if {if_not}."
+        )
+
+    def _rivals(self, role: str) -> str:
+        """Setting a column aside ends all questions about its role, so others are named at once."""
+        others = self._headed_like(role)
+        return (
+            f" If {quoted(others[0])} is the {role}, pass {self._option(role, others[0])}."
+            if others
+            else ""
         )
 
     def _option(self, role: str, name: str | None) -> str:

@@ -27,6 +27,7 @@ ALIASES = {
     "reward": ("outcome",),
 }
 FILE_NAME = "file"
+_SUMMARIES = ("mean", "average", "median", "total", "grandtotal", "sum", "stdev", "count")
 _REPEATING = ("subject", "session", "block", "action", "reward", "correct_action", "set_size")
 
 
@@ -223,12 +224,13 @@ def _from_file(path: Path, expected: Expected) -> Table:
 
 
 def _footers(body: np.ndarray, is_filled: np.ndarray) -> np.ndarray:
-    """The rows that hold only a remark: any END OF FILE, and a phrase alone at the table's end."""
+    """The rows that hold only a remark: any END OF FILE, and a last phrase or mean or total."""
     is_footer = body[:, 0] == formats.END_OF_FILE
     for row in reversed(np.flatnonzero(is_filled & ~is_footer)):
         first, *others = body[row]
         is_phrase = " " in str(first).strip() and not (body[:row, 0] == first).any()
-        if not is_phrase or any(cell != "" for cell in others):
+        is_summary = name_key(str(first)) in _SUMMARIES and not (body[:row, 0] == first).any()
+        if not is_summary and (not is_phrase or any(cell != "" for cell in others)):
             break
         is_footer[row] = True
     return is_footer
