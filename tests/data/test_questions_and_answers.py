@@ -391,7 +391,7 @@ def test_raw_samples_do_not_pass_for_fixations():
         *((x, {}) for x in ("mccoleman2014", "demircan2024")),
         ("nosofsky1994", {"reset": ["session"]}),
         ("hu2022", {"reset": []}),
-        ("haile2024", {}),
+        ("haile2024", {"reset": []}),
         ("niv2015", {"options": ["first", "second", "third"]}),
         ("turi2017", {"options": ["first", "second"]}),
     ],
