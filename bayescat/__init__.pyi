@@ -34,7 +34,14 @@ from .models.gaze.criterion import align_to_criterion as align_to_criterion
 from .models.gaze.criterion import criterion_points as criterion_points
 from .models.gaze.matching import match_accuracy as match_accuracy
 from .models.gaze.rlattn import RLAttn as RLAttn
+from .models.reward.go_no_go import GoNoGo as GoNoGo
+from .models.reward.kalman_filter import KalmanFilter as KalmanFilter
+from .models.reward.orl import ORL as ORL
+from .models.reward.pvl import PVL as PVL
+from .models.reward.q_learning import QLearning as QLearning
 from .models.reward.set_size_rlwm import SetSizeRLWM as SetSizeRLWM
+from .models.reward.two_step import TwoStep as TwoStep
+from .models.reward.win_stay_lose_shift import WinStayLoseShift as WinStayLoseShift
 from .models.scenes.rl import RL as RL
 from .models.scenes.rl import FeatureRL as FeatureRL
 from .models.scenes.rlwm import RLWM as RLWM

@@ -11,6 +11,13 @@ MODELS = {
     "feature-rl": "scenes.rl:FeatureRL",
     "set-size-rlwm": "reward.set_size_rlwm:SetSizeRLWM",
     "rlattn": "gaze.rlattn:RLAttn",
+    "q-learning": "reward.q_learning:QLearning",
+    "kalman-filter": "reward.kalman_filter:KalmanFilter",
+    "win-stay-lose-shift": "reward.win_stay_lose_shift:WinStayLoseShift",
+    "go-no-go": "reward.go_no_go:GoNoGo",
+    "pvl": "reward.pvl:PVL",
+    "orl": "reward.orl:ORL",
+    "two-step": "reward.two_step:TwoStep",
 }
 
 

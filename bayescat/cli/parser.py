@@ -15,6 +15,9 @@ TASKS = {
     "gaze": "GazeTask",
     "bandit": "BanditTask",
     "decks": "DeckTask",
+    "iowa": "IowaTask",
+    "selection": "SelectionTask",
+    "go-no-go": "GoNoGoTask",
     "two-step": "TwoStepTask",
 }
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}

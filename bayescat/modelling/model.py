@@ -6,8 +6,9 @@ from html import escape
 from inspect import isroutine
 from itertools import takewhile
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 
@@ -48,7 +49,7 @@ class Model[Seen]:
     """
 
     parameters: ClassVar[dict[str, Parameter]] = {}
-    options: ClassVar[dict[str, tuple]] = {}  # the choices for each; the first is the default
+    options: ClassVar[dict[str, tuple]] = {}  # choices, default first; none allows any value
     needs_binary_rewards: ClassVar[bool] = False
     equations: ClassVar[str] = ""  # for the methods section of a report
     is_runnable: ClassVar[bool] = True
@@ -85,6 +86,10 @@ class Model[Seen]:
     def check_estimable(self, data: Trials) -> None:
         """Raise an `InputError` if the model runs on these trials, but cannot be fitted to them."""
 
+    def defaults_for(self, data: Trials) -> dict[str, Any]:
+        """The settings and options that are left to the trials, as these trials decide them."""
+        return {k: data.zero_points for k, x in self.settings.items() if isinstance(x, ZeroPoints)}
+
     def __init_subclass__(cls) -> None:
         Model.defined[f"{cls.__module__}.{cls.__qualname__}"] = cls
         # Equations are inherited only with all the methods that they describe.
@@ -97,17 +102,28 @@ class Model[Seen]:
         if correlated not in (False, True):
             raise InputError(f"correlated={correlated!r} must be True or False.")
         self.correlated = bool(correlated)
-        for name in settings.keys() - self.parameters.keys() - self.options.keys():
-            known = [*self.parameters, *self.options]
-            raise unknown_parameter(f"{self.name} has no parameter", name, known)
-        for option, choices in self.options.items():
-            if (choice := settings.get(option, choices[0])) not in choices:
-                raise InputError(f"{option}={choice!r} is not one of {choices}.")
-            setattr(self, option, choice)
-        self.settings: dict[str, Setting] = {
-            name: parameter.read(name, settings.get(name, parameter.default))
-            for name, parameter in self.parameters.items()
-        }
+        self.settings: dict[str, Setting] = {}
+        defaults = {name: parameter.default for name, parameter in self.parameters.items()}
+        defaults |= {name: next(iter(choices), None) for name, choices in self.options.items()}
+        self._set(defaults | settings)
+
+    def replaced(self, **settings: Any) -> Self:
+        """A copy of the model with these settings in the place of its own."""
+        model = copy(self)
+        model._set(settings)
+        return model
+
+    def _set(self, settings: Mapping[str, Any]) -> None:
+        for name, given in settings.items():
+            if name in self.parameters:
+                self.settings = self.settings | {name: self.parameters[name].read(name, given)}
+            elif name not in self.options:
+                known = [*self.parameters, *self.options]
+                raise unknown_parameter(f"{self.name} has no parameter", name, known)
+            elif (choices := self.options[name]) and given not in choices:
+                raise InputError(f"{name}={given!r} is not one of {choices}.")
+            else:  # an open choice is held in the types that a saved fit gives back
+                setattr(self, name, given if choices else np.asarray(given).tolist())
         for name in self.parameters:
             self._check_ties([name])
 
@@ -245,12 +261,8 @@ def checked_changes(model: Model, changes: Changes, state: Changes) -> Changes:
 
 
 def fixed_for(model: Model, data: Trials) -> Model:
-    """The model with a number for each setting that depends on these trials' rewards."""
-    names = [name for name, setting in model.settings.items() if isinstance(setting, ZeroPoints)]
-    if names:
-        model = copy(model)
-        model.settings = model.settings | dict.fromkeys(names, data.zero_points)
-    return model
+    """The model with whatever it leaves to the trials decided by these ones."""
+    return model.replaced(**defaults) if (defaults := model.defaults_for(data)) else model
 
 
 def known_classes() -> list[type[Model]]:

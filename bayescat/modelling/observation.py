@@ -9,6 +9,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from bayescat.data import Trials
+from bayescat.data.labels import label_text
 from bayescat.engine import Sequences, Tensor
 from bayescat.errors import InputError, unknown_name
 from bayescat.modelling.stimulus import EpisodeStimuli, OfTrial, Stimulus, represent
@@ -152,3 +153,11 @@ class Observation:
         if self.data.features is None:
             raise InputError("This model needs features. Pass features=... to read_trials.")
         return np.hstack(list(self.data.features.prepared.values()))
+
+
+def action_named(option: str, label: object, data: Trials) -> int:
+    """The position among the trials' actions of the one that a model's option names."""
+    *names, wanted = (label_text(pd.Series([x])).iloc[0] for x in (*data.actions, label))
+    if wanted not in names:
+        raise unknown_name(f"{option}= names no action of {data.source}:", label, data.actions)
+    return names.index(wanted)

@@ -139,7 +139,9 @@ class Trial(Observation):
         if self.data.high_above is not None:
             raise InputError("This model learns from points. Read the trials without high_above.")
         low, high = self.data.reward_range
-        return low + (high - low) * self.outcome("reward")
+        points = low + (high - low) * self.outcome("reward")
+        # Rounding must not give 0 points a sign.
+        return pt.switch(abs(points) < 1e-12 * (high - low), 0.0, points)
 
     def column(self, name: str) -> Tensor:
         """This trial's value in a numeric column of the trial table."""

@@ -45,10 +45,13 @@ class Script:
         was_run, is_row = bool((timeline.action >= 0).any()), timeline.row >= 0
         is_added = is_row & (frame[ADDED].to_numpy(bool)[timeline.row] if ADDED in frame else False)
         is_answered = (timeline.action >= 0) | is_added if was_run else is_row
+        is_planned = is_row
+        if not was_run and "has_feedback" in frame:
+            is_planned = is_row & frame["has_feedback"].to_numpy(bool)[timeline.row]
         return cls(
             was_run=was_run,
             is_answered=is_answered,
-            has_feedback=~np.isnan(timeline.reward) | is_added if was_run else is_row,
+            has_feedback=~np.isnan(timeline.reward) | is_added if was_run else is_planned,
             is_scored=is_answered & frame["scored"].to_numpy(bool)[timeline.row],
             is_added=is_added,
         )

@@ -2,9 +2,11 @@
 
 from bayescat.tasks.bandit import BanditTask
 from bayescat.tasks.base import Layout, Task
-from bayescat.tasks.decks import DeckTask
+from bayescat.tasks.decks import DeckTask, IowaTask
 from bayescat.tasks.gaze import GazeTask
+from bayescat.tasks.go_no_go import GoNoGoTask
 from bayescat.tasks.scene import SceneTask
+from bayescat.tasks.selection import SelectionTask
 from bayescat.tasks.set_size import SetSizeTask
 from bayescat.tasks.two_step import TwoStepTask
 
@@ -12,8 +14,11 @@ __all__ = [
     "BanditTask",
     "DeckTask",
     "GazeTask",
+    "GoNoGoTask",
+    "IowaTask",
     "Layout",
     "SceneTask",
+    "SelectionTask",
     "SetSizeTask",
     "Task",
     "TwoStepTask",

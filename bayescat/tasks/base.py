@@ -29,13 +29,16 @@ class Layout:
     block_lengths
         The number of trials in each block, as (run, block).
     columns
-        A value for every trial: ``correct_action``, and any others. Actions count from 1.
+        A value for every trial: ``correct_action``, and any others. ``has_feedback`` is False
+        where no outcome is shown.
     n_actions, features
         As in `Trials`.
     reward_probabilities
         As (trial, action); None where the correct action always pays and no other does.
     more
         Any further fields of `Trials`, such as ``reset``, ``labels`` and ``rules``.
+    actions
+        Their labels, sorted, if they are not 1, 2 and so on.
     """
 
     block_lengths: np.ndarray
@@ -44,6 +47,7 @@ class Layout:
     features: Features | None = None
     reward_probabilities: np.ndarray | None = None
     more: dict[str, Any] = field(default_factory=dict)
+    actions: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -119,7 +123,7 @@ class Task:
             group = self._group_of(len(subjects))[subject]
             columns["group"] = pd.Categorical.from_codes(group, [*map(str, self.groups)])
         columns |= layout.columns
-        actions = tuple(range(1, layout.n_actions + 1))
+        actions = layout.actions or tuple(range(1, layout.n_actions + 1))
         if layout.reward_probabilities is not None:
             names = (potential_column("reward_probability", action) for action in actions)
             columns |= dict(zip(names, layout.reward_probabilities.T, strict=True))

@@ -52,3 +52,39 @@ class DeckTask(Task):
             raise InputError("Every card is worth the same, so there is nothing to learn.")
         more = {"rules": {"is_dealt": True}, "reward_range": (float(net.min()), float(net.max()))}
         return Layout(np.full((n_runs, 1), self.n_trials), columns, len(gain), more=more)
+
+
+def _forty_cards(losses: dict[int, tuple[int, ...]]) -> tuple[int, ...]:
+    """A deck's losses in order, from the positions of the cards that carry each amount."""
+    amounts = {card: amount for amount, cards in losses.items() for card in cards}
+    return tuple(amounts.get(card, 0) for card in range(1, 41))
+
+
+_IOWA_LOSSES: list[dict[int, tuple[int, ...]]] = [
+    {
+        150: (3, 18, 28, 37),
+        200: (7, 15, 26, 32),
+        250: (9, 14, 27, 33),
+        300: (5, 17, 22, 38),
+        350: (10, 12, 24, 31),
+    },
+    {1250: (9, 14, 21, 32)},
+    {25: (12, 17, 25, 34, 35), 50: (3, 5, 7, 9, 10, 20, 24, 26, 30, 39), 75: (13, 18, 29, 37, 40)},
+    {250: (10, 20, 29, 35)},
+]
+
+
+@dataclass(frozen=True, eq=False)
+class IowaTask(DeckTask):
+    """The Iowa gambling task. In every ten cards, decks 1 and 2 lose 250, and 3 and 4 gain 250.
+
+    Decks 1 and 3 lose often and little, and decks 2 and 4 seldom and much.
+
+    Parameters
+    ----------
+    gains, losses, n_trials, groups, sessions
+        As in `DeckTask`.
+    """
+
+    gains: Sequence[Sequence[float]] = ((100,), (100,), (50,), (50,))
+    losses: Sequence[Sequence[float]] = tuple(map(_forty_cards, _IOWA_LOSSES))
