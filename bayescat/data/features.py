@@ -51,6 +51,12 @@ class Features:
 
     @cached_property
     def prepared(self) -> dict[str, np.ndarray]:
+        """The `scaled` features, once they are known to keep the delta rule stable."""
+        self._check_stable(self.scaled)
+        return self.scaled
+
+    @cached_property
+    def scaled(self) -> dict[str, np.ndarray]:
         """Each of L levels, centred and scaled so that its longest squared length is 1/L."""
         for name, labels in self.categories.items():
             raise InputError(
@@ -62,7 +68,6 @@ class Features:
         if self.scale:
             for level, (centre, divisor) in self._scaling().items():
                 levels[level] = (levels[level] - centre) / divisor
-        self._check_stable(levels)
         return levels
 
     def scaled_like(self, other: Features) -> Features:

@@ -206,6 +206,7 @@ def read_trials(
         "identify_by": ["subject"] * bool(identify_by),
         "spellings": {name: how for name, how in spellings.items() if how == "keep"},
         "practice": "keep" if practice or only else None,
+        "feedback": feedback if feedback == "reward" else None,
     }
     settled = {option: answer for option, answer in settled.items() if answer}
     trials = Trials(
