@@ -56,7 +56,8 @@ class Hierarchy:
         by_contrasts: bool = False,
     ) -> None:
         check_pair(model, data)
-        self.model, self.data, self.subjects = fixed_for(model, data), data, data.subjects
+        model = fixed_for(model, data)
+        self.model, self.data, self.subjects = model, data, data.subjects
         by_level = model.correlated and not by_contrasts
         self.regressions: dict[str, Regression] = (
             fitted.regressions

@@ -15,6 +15,7 @@ from bayescat.errors import InputError, check_whole
 from bayescat.fits.result import Fit
 from bayescat.hierarchy import Draws, Hierarchy
 from bayescat.modelling import Model
+from bayescat.modelling.model import fixed_for
 from bayescat.simulation import Population, Simulator, simulate
 from bayescat.simulation.designs import design_of
 from bayescat.simulation.payoffs import RewardRule
@@ -86,7 +87,7 @@ class Source:
 
     def _with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """A free parameter that is not given varies around the centre of its prior."""
-        model, defaults = self.model, {}
+        model, defaults = fixed_for(self.model, self._design), {}
         for name, setting in model.free.items():
             if any(
                 name.partition("[")[0] == key or f"{key}[".startswith(f"{name}[") for key in given
