@@ -30,6 +30,12 @@ from .modelling import softmax_policy as softmax_policy
 from .modelling import tie as tie
 from .modelling.values import latents as latents
 from .modelling.values import log_likelihood as log_likelihood
+from .models.categories.alcove import ALCOVE as ALCOVE
+from .models.categories.decision_bound import DecisionBound as DecisionBound
+from .models.categories.dimension_rl import DimensionRL as DimensionRL
+from .models.categories.gcm import GCM as GCM
+from .models.categories.guess import Guess as Guess
+from .models.categories.prototype import Prototype as Prototype
 from .models.gaze.criterion import align_to_criterion as align_to_criterion
 from .models.gaze.criterion import criterion_points as criterion_points
 from .models.gaze.matching import match_accuracy as match_accuracy

@@ -18,6 +18,12 @@ MODELS = {
     "pvl": "reward.pvl:PVL",
     "orl": "reward.orl:ORL",
     "two-step": "reward.two_step:TwoStep",
+    "gcm": "categories.gcm:GCM",
+    "prototype": "categories.prototype:Prototype",
+    "alcove": "categories.alcove:ALCOVE",
+    "decision-bound": "categories.decision_bound:DecisionBound",
+    "guess": "categories.guess:Guess",
+    "dimension-rl": "categories.dimension_rl:DimensionRL",
 }
 
 

@@ -31,6 +31,8 @@ class Case:
 
 
 GRADED, WITH_LOSSES = tuple(np.linspace(0, 1, 11)), (-1150, -70, 0, 50, 110)
+SEEN, EUCLIDEAN, GAUSSIAN = ("features",), {"metric": "euclidean"}, {"similarity": "gaussian"}
+CORNER = {"rule": "conjunctive", "features": ["f2", "f0"], "corner": 0}
 CASES = {
     "q-learning": Case(bc.QLearning, "q_learning", points=GRADED),
     "q-learning options": Case(bc.QLearning, "q_learning", 5, 3, (-1, 1)),
@@ -43,6 +45,16 @@ CASES = {
     "pvl": Case(bc.PVL, "pvl", 4, 3, WITH_LOSSES),
     "orl": Case(bc.ORL, "orl", 4, 3, WITH_LOSSES),
     "two-step": Case(bc.TwoStep, "two_step", 2, columns=("stages",)),
+    "gcm": Case(bc.GCM, "gcm", 3, 3, columns=SEEN),
+    "gcm corrective": Case(bc.GCM, "gcm", options=EUCLIDEAN, columns=SEEN, feedback="corrective"),
+    "prototype": Case(bc.Prototype, "prototype", 3, 3, options=GAUSSIAN, columns=SEEN),
+    "prototype round": Case(bc.Prototype, "prototype", 2, 0, (0, 1), EUCLIDEAN | GAUSSIAN, SEEN),
+    "alcove": Case(bc.ALCOVE, "alcove", 3, 3, columns=SEEN),
+    "alcove corrective": Case(bc.ALCOVE, "alcove", columns=SEEN, feedback="corrective"),
+    "conjunction": Case(bc.DecisionBound, "decision_bound", 2, options=CORNER, columns=SEEN),
+    "line": Case(bc.DecisionBound, "decision_bound", 2, columns=SEEN),
+    "guess": Case(bc.Guess, "guess", 4, 3),
+    "dimensions": Case(bc.DimensionRL, "dimension_rl", 6, 3, GRADED, columns=("dimensions",)),
 }
 
 
@@ -102,6 +114,8 @@ def random_values(model, data, rng, at_ends=False):
             low, high = np.clip(parameter.link.range, -30, 2000 if "temperature" in name else 30)
             drawn = [rng.choice([0.01 if name.endswith("_sd") else low, high])]
         values[name] = dict(zip(labels, drawn, strict=True)) if labels else float(drawn[0])
+    if isinstance(model, bc.DecisionBound):  # each rule's loop has only one of the two
+        values["offset" if model.rule == "linear" else "intercept"] = 0.0
     return values
 
 
@@ -142,9 +156,10 @@ def reference_scores(case, study, values):
     """A column for each part. `values` is a dict by subject."""
     table, parts = study["source"], []
     for (subject, _), rows in table.groupby(["subject", "block"]):
-        scores = run_loop(
-            case.loop, **loop_arguments(study, rows), **values[subject], **case.options
-        )
+        given = case.options | loop_arguments(study, rows) | values[subject]
+        if "features" in case.options:
+            given["features"] = given["features"][:, [int(x[1]) for x in case.options["features"]]]
+        scores = run_loop(case.loop, **given)
         parts.append(pd.DataFrame(np.atleast_2d(scores).T, rows.index))
     scores = pd.concat(parts).rename(columns={0: "choice", 1: "second_choice"})
     return scores.where(table["scored"] == 1, axis=0)

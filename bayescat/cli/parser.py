@@ -13,6 +13,8 @@ TASKS = {
     "set-size": "SetSizeTask",
     "scene": "SceneTask",
     "gaze": "GazeTask",
+    "category": "CategoryTask",
+    "dimensions": "DimensionsTask",
     "bandit": "BanditTask",
     "decks": "DeckTask",
     "iowa": "IowaTask",

@@ -1,16 +1,21 @@
 """The elementwise PyTensor operations that a kernel can hold, in terms of its few primitives."""
 
 import math
-from collections.abc import Callable
-from functools import partial, reduce
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
 
 import numpy as np
 import pytensor.scalar as ps
+from scipy import special
 
-from bayescat.engine.scalar import ONE, ZERO, CannotLower, Node, apply, select
+from bayescat.engine.scalar import ONE, ZERO, CannotLower, Node, apply, constant, select
 
 less, at_most, equal = (partial(apply, op) for op in ("less", "at_most", "equal"))
 exp, log, floor = (partial(apply, op) for op in ("exp", "log", "floor"))
+
+_PI_HIGH = math.floor(math.pi * 2**24) / 2**24  # short, so that its multiples are exact
+_PI_LOW = math.pi - _PI_HIGH + math.sin(math.pi)  # the sine is what the float leaves out of pi
+_ERFCX_KNEE = 3.75
 
 
 def is_nan(x: Node) -> Node:
@@ -61,10 +66,53 @@ def _log1p(x: Node) -> Node:
     return log(rounded) + apply("opaque", lost)
 
 
+def _polynomial(x: Node, coefficients: Sequence[float]) -> Node:
+    """From the constant term up."""
+    total = constant(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def _sine(x: Node, shift: float = 0.0) -> Node:
+    """sin(x + shift * pi), from the distance to the nearest zero."""
+    turns = floor(x / math.pi + (0.5 + shift))
+    rest = x - (turns - shift) * _PI_HIGH - (turns - shift) * _PI_LOW
+    series = _polynomial(rest * rest, [(-1) ** n / math.factorial(2 * n + 1) for n in range(11)])
+    return select(turns - floor(turns / 2) * 2, -rest, rest) * series
+
+
+@cache
+def _erfcx_coefficients() -> list[float]:
+    """Of (1 + 2x) erfcx(x), which is nearly flat in (x - k) / (x + k) for every x from 0 up."""
+
+    def flattened(t: np.ndarray) -> np.ndarray:
+        x = _ERFCX_KNEE * (1 + t) / (1 - t)
+        return (1 + 2 * x) * special.erfcx(x)
+
+    nodes = np.polynomial.chebyshev.chebpts1(1000)  # many, so that their rounding averages out
+    fitted = np.polynomial.chebyshev.chebfit(nodes, flattened(nodes), 22)
+    return np.polynomial.chebyshev.cheb2poly(fitted).tolist()
+
+
+def _small_erfcx(x: Node) -> Node:
+    """erfcx(|x|)."""
+    size = -_negative_size(x)
+    t = ONE - constant(2 * _ERFCX_KNEE) / (size + _ERFCX_KNEE)
+    return _polynomial(t, _erfcx_coefficients()) / (size * 2 + 1)
+
+
+def _erfcx(x: Node) -> Node:
+    return select(less(x, 0), exp(x * x) * 2 - _small_erfcx(x), _small_erfcx(x))
+
+
+def _erfc(x: Node) -> Node:
+    tail = exp(-(x * x)) * _small_erfcx(x)
+    return select(less(x, 0), constant(2) - tail, tail)
+
+
 def _expm1(x: Node) -> Node:
-    series = ZERO
-    for n in range(14, 0, -1):
-        series = (series + 1 / math.factorial(n)) * x
+    series = _polynomial(x, [1 / math.factorial(n) for n in range(1, 15)]) * x
     return select(less(apply("abs", x), 0.4), series, exp(x) - 1)
 
 
@@ -129,6 +177,10 @@ _FUNCTIONS: dict[type, Callable[..., Node]] = {
     ps.Sigmoid: _sigmoid,
     ps.Softplus: lambda x: select(less(x, 0), 0, x) + _log1p(_small_exp(x)),
     ps.Tanh: _tanh,
+    ps.Sin: _sine,
+    ps.Cos: partial(_sine, shift=0.5),
+    ps.Erfc: _erfc,
+    ps.Erfcx: _erfcx,
     ps.Maximum: maximum,
     ps.Minimum: minimum,
     ps.Switch: select,

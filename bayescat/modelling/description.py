@@ -11,7 +11,15 @@ from bayescat.errors import InputError
 from bayescat.modelling.formulas import parse, terms_in
 from bayescat.modelling.links import Link
 from bayescat.modelling.model import Model, known_classes
-from bayescat.modelling.parameters import ByLevel, Free, Parameter, Setting, Tie, ZeroPoints
+from bayescat.modelling.parameters import (
+    ByLevel,
+    EqualShares,
+    Free,
+    Parameter,
+    Setting,
+    Tie,
+    ZeroPoints,
+)
 from bayescat.modelling.priors import Prior
 from bayescat.registry import built_in_models
 
@@ -29,6 +37,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "parameters": {
             name: {"link": [*astuple(p.link)], "centre": p.centre, "limits": [*p.limits]}
             | ({} if p.by in (None, "level" if p.is_shares else None) else {"by": p.by})
+            | ({"among": [*p.among]} if p.among else {})
             for name, p in model.parameters.items()
         },
         "settings": {name: _plain(setting) for name, setting in model.settings.items()},
@@ -123,7 +132,13 @@ def _as_fitted(formula: str) -> str:
 
 def _parameters(description: dict[str, Any]) -> dict[str, Parameter]:
     return {
-        name: Parameter(Link(*p["link"]), p["centre"], limits=tuple(p["limits"]), by=p.get("by"))
+        name: Parameter(
+            Link(*p["link"]),
+            p["centre"],
+            limits=tuple(p["limits"]),
+            by=p.get("by"),
+            among=p.get("among", ()),
+        )
         for name, p in description["parameters"].items()
     }
 
@@ -138,6 +153,8 @@ def _plain(setting: Setting) -> dict[str, Any]:
         return {"by": setting.column, "levels": {k: _plain(x) for k, x in setting.settings.items()}}
     if isinstance(setting, ZeroPoints):
         return {"zero_points": True}
+    if isinstance(setting, EqualShares):
+        return {"equal_shares": True}
     if not isinstance(setting, Free):
         return {"tie": setting.target} if isinstance(setting, Tie) else {"fixed": setting}
     given = {field.name: getattr(setting, field.name) for field in fields(setting)}
@@ -154,6 +171,8 @@ def _setting(plain: dict[str, Any]) -> Setting:
         return ByLevel(plain["by"], {level: _setting(x) for level, x in plain["levels"].items()})
     if "zero_points" in plain:
         return ZeroPoints()
+    if "equal_shares" in plain:
+        return EqualShares()
     if "formula" not in plain:
         return Tie(plain["tie"]) if "tie" in plain else plain["fixed"]
     priors = {name: Prior(**value) for name, value in plain.items() if isinstance(value, dict)}

@@ -84,6 +84,20 @@ class Observation:
         sets, position = self._episodes.distinct_sets()
         return self._row_of(sets >= 0, position)
 
+    @cached_property
+    def is_trained(self) -> Tensor:
+        """For each row of `exemplars`, 1 if it gets feedback on some trial of the episode.
+
+        Of stimuli that have the same features, only the first is marked.
+        """
+        self._reads_mask, episodes, stimulus = True, self._episodes, self.data.timeline.stimulus
+        look = np.unique(self._prepared_features(), axis=0, return_inverse=True)[1][stimulus]
+        trials = pd.DataFrame({"episode": episodes.episode, "look": look, "row": episodes.local})
+        rows = trials[self._gets_feedback()].groupby(["episode", "look"])["row"].min()
+        marks = np.zeros((len(episodes.members), episodes.most))
+        marks[rows.index.get_level_values("episode"), rows] = 1
+        return self._row_of(marks, episodes.episode)
+
     def vector(self, *, by_level: bool = False) -> Stimulus:
         """The stimulus as a vector, in whichever exact form makes its inner products cheapest."""
         if by_level not in self._represented:
@@ -140,6 +154,9 @@ class Observation:
                 "observation.is_exemplar."
             )
 
+    def _gets_feedback(self) -> np.ndarray:
+        return ~np.isnan(self.data.timeline.reward)
+
     def _forget_symbols(self) -> None:
         self._represented = {}
         for name, member in vars(Observation).items():
@@ -152,7 +169,7 @@ class Observation:
     def _prepared_features(self) -> np.ndarray:
         if self.data.features is None:
             raise InputError("This model needs features. Pass features=... to read_trials.")
-        return np.hstack(list(self.data.features.prepared.values()))
+        return np.hstack(list(self.data.features.scaled.values()))
 
 
 def action_named(option: str, label: object, data: Trials) -> int:

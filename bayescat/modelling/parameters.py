@@ -1,6 +1,6 @@
 """What a model declares about a parameter, and what a user may set it to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayescat.data import Trials
 from bayescat.data.labels import label_text
-from bayescat.errors import InputError
+from bayescat.errors import InputError, unknown_name
 from bayescat.modelling.formulas import parse
 from bayescat.modelling.links import Link
 from bayescat.modelling.priors import Prior
@@ -47,6 +47,14 @@ class ZeroPoints:
 
 
 @dataclass(frozen=True)
+class EqualShares:
+    """Fixed at the same share for each of a vector's elements. Users write ``"equal"``."""
+
+    def __str__(self) -> str:
+        return "equal shares"
+
+
+@dataclass(frozen=True)
 class ByLevel:
     """A setting for each level of a column. `by` makes one."""
 
@@ -60,7 +68,9 @@ class ByLevel:
         return {level: own(level) for level in levels}
 
 
-type Setting = Free | Tie | ZeroPoints | ByLevel | float | dict[str, float]
+type Setting = Free | Tie | ZeroPoints | EqualShares | ByLevel | float | dict[str, float]
+
+_EQUAL = ("equal", EqualShares())
 
 
 def by(column: str, settings: Mapping[Any, Any]) -> ByLevel:
@@ -160,12 +170,15 @@ class Parameter:
     centre
         The centre of the group mean's prior, on the link scale.
     default
-        What it is unless the user says otherwise: free, a number, or a `tie`.
+        What it is unless the user says otherwise: free, a number, or a `tie`. Shares may be
+        ``"equal"``.
     limits
         The values at which the model makes sense, where wider than the link's range.
     by
         Makes it a vector, with an element for each ``"feature"``, ``"action"`` or feature
         ``"level"``. With the link ``"softmax"`` the elements are shares, by level unless told.
+    among
+        The only features that have an element, if not all do.
     """
 
     link: Link
@@ -173,6 +186,7 @@ class Parameter:
     default: Any
     limits: tuple[float, float]
     by: str | None
+    among: tuple[str, ...]
 
     def __init__(
         self,
@@ -181,12 +195,13 @@ class Parameter:
         default: Any = "~ 1",
         limits: tuple[float, float] | None = None,
         by: str | None = None,
+        among: Sequence[str] = (),
     ) -> None:
         link = Link(link) if isinstance(link, str) else link
         if by not in (None, "feature", "action", "level"):
             raise InputError(f"by={by!r} must be 'feature', 'action' or 'level'.")
         vars(self).update(link=link, centre=centre, default=default, limits=limits or link.range)
-        vars(self)["by"] = by or ("level" if self.is_shares else None)
+        vars(self).update(by=by or ("level" if self.is_shares else None), among=tuple(among))
 
     @property
     def is_shares(self) -> bool:
@@ -200,7 +215,11 @@ class Parameter:
             raise InputError("This model needs features. Pass features=... to read_trials.")
         if not self.by or data.features is None:
             return []
-        return list(data.features.levels if self.by == "level" else data.features.all_names)
+        if self.by == "level":
+            return list(data.features.levels)
+        for name in set(self.among) - set(data.features.all_names):
+            raise unknown_name(f"{data.source} has no feature", name, data.features.all_names)
+        return list(self.among or data.features.all_names)
 
     def components(self, name: str, data: Trials) -> list[str]:
         """Its name or, for a vector, names such as ``attention[size]``."""
@@ -210,7 +229,7 @@ class Parameter:
         """A vector's elements, from a dict by label or from one value for all."""
         labels = self.labels(data)
         if not isinstance(given, Mapping):
-            return [given] * len(labels)
+            return [1 / len(labels) if isinstance(given, EqualShares) else given] * len(labels)
         given = {str(label): value for label, value in given.items()}
         if set(given) != set(labels):
             owners = "the trials have" if self.by == "action" else "the features have"
@@ -235,6 +254,8 @@ class Parameter:
         if isinstance(given, ByLevel):
             settings = {level: self.read(name, each) for level, each in given.settings.items()}
             return ByLevel(given.column, settings)
+        if self.is_shares and isinstance(given, str | EqualShares) and given in _EQUAL:
+            return EqualShares()
         if isinstance(given, str):
             given = free(given)
         if isinstance(given, Free):
@@ -261,7 +282,7 @@ class Parameter:
             self.check(name, given)
             return float(given)
         elif not isinstance(given, Tie | ZeroPoints):
-            fixed = f"a dict of shares by {self.by}" if self.is_shares else "a number"
+            fixed = f"'equal', a dict of shares by {self.by}" if self.is_shares else "a number"
             raise InputError(
                 f"{name}={given!r} is not understood. Give {fixed}, a formula such as '~ group', "
                 "bc.tie(...) or bc.free(...)."

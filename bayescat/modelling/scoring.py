@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from bayescat.data import Trials
 from bayescat.engine import Program, StepData, Tensor
 from bayescat.errors import unknown_name
-from bayescat.modelling.model import Changes, Model, check_pair
+from bayescat.modelling.model import Changes, Model, check_pair, fixed_for
 from bayescat.modelling.policies import SUM_TOLERANCE, not_a_policy
 from bayescat.modelling.recorded import RecordedTrial
 from bayescat.modelling.settings import Slots, complete
@@ -27,6 +27,7 @@ class Scorer:
 
     def __init__(self, model: Model, data: Trials, slots: Mapping[str, Slots]) -> None:
         check_pair(model, data)
+        model = fixed_for(model, data)
         self.model, self.data, self._slots = model, data, slots
         self.trial = trial = RecordedTrial(data, model.repeats(data))
         self.steps = trial.steps

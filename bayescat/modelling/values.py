@@ -9,7 +9,7 @@ import pandas as pd
 from bayescat.data import Trials
 from bayescat.data.labels import label_text, listed
 from bayescat.errors import InputError, unknown_name
-from bayescat.modelling.model import Model, check_pair
+from bayescat.modelling.model import Model, check_pair, fixed_for
 from bayescat.modelling.scoring import Scorer
 from bayescat.modelling.settings import Slots
 
@@ -52,7 +52,7 @@ def latents(model: Model, data: Trials, parameters: ParameterValues) -> pd.DataF
 def bind(model: Model, data: Trials, parameters: ParameterValues) -> tuple[Scorer, np.ndarray]:
     """A scorer that reads these parameters, and their flat vector."""
     check_pair(model, data)
-    slots, values = flatten(values_by_trial(model, data, parameters))
+    slots, values = flatten(values_by_trial(fixed_for(model, data), data, parameters))
     scorer = Scorer(model, data, slots)
     scorer.check_policy(values)
     return scorer, values

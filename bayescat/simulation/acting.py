@@ -108,6 +108,9 @@ class ActingTrial(Trial):
     def _position(self) -> Tensor:
         return self.row - self._first.astype("int64")
 
+    def _gets_feedback(self) -> np.ndarray:
+        return self._script.has_feedback
+
     def _at_row(self, by_trial: np.ndarray) -> Tensor:
         return self.sequences.lookup(by_trial[self.trials])[self.row]
 

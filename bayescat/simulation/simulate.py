@@ -12,7 +12,7 @@ from bayescat.data.labels import label_text
 from bayescat.errors import InputError
 from bayescat.hierarchy import Hierarchy
 from bayescat.modelling import Model
-from bayescat.modelling.model import check_model, check_pair
+from bayescat.modelling.model import check_model, check_pair, fixed_for
 from bayescat.modelling.values import flatten, values_by_trial
 from bayescat.simulation.designs import design_of, is_replayed, with_stop
 from bayescat.simulation.payoffs import RewardRule
@@ -79,6 +79,7 @@ def simulate(
     )
     subjects = named if takes_ids else n_subjects
     design = design_of(with_stop(task, stop), subjects, rng)
+    model = fixed_for(model, design)
 
     if isinstance(parameters, str):
         if parameters != "prior":

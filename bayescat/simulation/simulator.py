@@ -10,7 +10,7 @@ from bayescat.data import Trials
 from bayescat.engine import StepData, Tensor
 from bayescat.errors import InputError
 from bayescat.modelling import Model
-from bayescat.modelling.model import Changes, Values, check_pair
+from bayescat.modelling.model import Changes, Values, check_pair, fixed_for
 from bayescat.modelling.settings import Slots, complete
 from bayescat.modelling.stepping import advance, initial_state
 from bayescat.modelling.steps import Events
@@ -44,6 +44,7 @@ class Simulator:
         reward_rule: RewardRule = None,
     ) -> None:
         check_pair(model, design)
+        model = fixed_for(model, design)
         self.model, self.design, self.slots = model, design, slots
         self.script, self.repeats = Script.of(design), model.repeats(design)
         self._outcomes = PotentialOutcomes(design, self.script, reward_rule)

@@ -2,7 +2,9 @@
 
 from bayescat.tasks.bandit import BanditTask
 from bayescat.tasks.base import Layout, Task
+from bayescat.tasks.category import CategoryTask
 from bayescat.tasks.decks import DeckTask, IowaTask
+from bayescat.tasks.dimensions import DimensionsTask
 from bayescat.tasks.gaze import GazeTask
 from bayescat.tasks.go_no_go import GoNoGoTask
 from bayescat.tasks.scene import SceneTask
@@ -12,7 +14,9 @@ from bayescat.tasks.two_step import TwoStepTask
 
 __all__ = [
     "BanditTask",
+    "CategoryTask",
     "DeckTask",
+    "DimensionsTask",
     "GazeTask",
     "GoNoGoTask",
     "IowaTask",

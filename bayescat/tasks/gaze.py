@@ -2,27 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from bayescat.data import Trials, read_trials
-from bayescat.data.describe import TRIAL_COLUMNS
-from bayescat.data.labels import encode, listed
+from bayescat.data import Trials
+from bayescat.data.labels import encode
 from bayescat.errors import InputError, check_whole, unknown_name
 from bayescat.tasks.base import Layout, Task, check_probabilities, shuffled_rows
+from bayescat.tasks.structures import SHEPARD, as_stimuli, binary
 
-# The categories of the stimuli 000, 001, ..., 111. I to VI: Shepard, Hovland & Jenkins (1961).
-STRUCTURES = {
-    "paper": "AABBCCDD",
-    "I": "AAAABBBB",
-    "II": "AABBBBAA",
-    "III": "AAABBABB",
-    "IV": "AAABABBB",
-    "V": "AAABBBBA",
-    "VI": "ABBABAAB",
-}
+STRUCTURES = {"paper": "AABBCCDD", **SHEPARD}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,26 +56,14 @@ class GazeTask(Task):
             raise unknown_name(
                 "Give a DataFrame: there is no structure", self.structure, STRUCTURES
             )
-        table = pd.DataFrame(product((0, 1), repeat=3), columns=["f1", "f2", "f3"])
-        return table.assign(category=list(STRUCTURES[self.structure]))
+        return binary(STRUCTURES[self.structure])
 
     @cached_property
     def _stimuli(self) -> Trials:
-        """Each row of the structure as a trial, so that its features are read like anyone's."""
-        table = self.table
-        names = [name for name in table if name != "category"]
-        if "category" not in table or not names or table["category"].nunique() < 2:
-            raise InputError(
-                "structure needs a column for each feature, and a column `category` with two or "
-                f"more categories. It has {listed(table)}."
-            )
-        if table.isna().any(axis=None):
+        stimuli = as_stimuli(self.table)
+        if stimuli.frame["correct_action"].isna().any():
             raise InputError("structure has an empty cell. Give every feature and category.")
-        if taken := [name for name in names if name in (*TRIAL_COLUMNS, "group")]:
-            raise InputError(f"A feature cannot be called {listed(taken)}. Rename or drop it.")
-        key = pd.factorize(table["category"], sort=True)[0] + 1
-        table = table.assign(subject="structure", action=key, correct_action=key, reward=1)
-        return read_trials(table, features=names, actions=sorted(set(key)))
+        return stimuli
 
     def layout(self, n_runs: int, rng: np.random.Generator) -> Layout:
         stimuli, n_blocks = self._stimuli, n_runs * self.n_blocks

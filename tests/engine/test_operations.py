@@ -20,6 +20,8 @@ OPERATIONS = {
     "limits": lambda v: pt.clip(v[0], -0.5, 0.5) + pt.maximum(v[1], v[2]) * pt.minimum(v[0], 0),
     "logarithms": lambda v: pt.log(abs(v[0])) + pt.log2(abs(v[1])) + pt.log1p(pt.exp(v[2])),
     "sigmoids": lambda v: pt.sigmoid(v[0]) + pt.softplus(v[1]) * pt.tanh(v[2]),
+    "waves": lambda v: pt.sin(9 * v[0]) + pt.cos(20 * v[1]) * pt.sin(v[2]),
+    "tails": lambda v: pt.erfc(2 * v[0]) + pt.erfcx(v[1]) + pt.log(pt.erfcx(5 * v[2] ** 2)),
     "softmaxes": lambda v: (
         pt.special.softmax(v, axis=-1)[0] * pt.special.log_softmax(v, axis=-1)[1] + pt.logsumexp(v)
     ),

@@ -64,3 +64,63 @@ def test_the_iowa_decks_are_those_of_hbayesdms_example(real_data):
     card = table.groupby(["subject", "action"]).cumcount() % 40
     losses = np.array(bc.tasks.IowaTask().losses)[table["action"].astype(int) - 1, card]
     np.testing.assert_array_equal(losses, table["loss"].abs())
+
+
+def nosofsky1989(real_data, condition, teaching=None):
+    """One unscored row to teach each stimulus, and then a row for each counted response."""
+    counts = pd.read_csv(real_data / "nosofsky1989" / "counts.csv")
+    counts = counts[counts["condition"] == condition]
+    taught = counts.dropna().astype({"category": int})[["size", "angle", "category"]]
+    taught = (teaching(taught) if teaching else taught).rename(columns={"category": "action"})
+    responses = [
+        counts.loc[counts.index.repeat(counts[f"count_{k}"]), ["size", "angle"]].assign(action=k)
+        for k in (1, 2)
+    ]
+    table = pd.concat([taught.assign(reward=1), *responses], ignore_index=True)
+    table = table.assign(subject="pooled", scored=table["reward"].isna().astype(int))
+    options = {"features": ["size", "angle"], "scale_features": False, "reward_range": (0, 1)}
+    return bc.read_trials(table, **options)
+
+
+NOSOFSKY = {"metric": "euclidean", "similarity": "gaussian", "background": 0, "decisiveness": 1}
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [("size", [1.602, 0.897, 0.500, -814.688]), ("angle", [3.201, 0.018, 0.428, -1050.486])],
+)
+def test_nosofskys_fits_of_the_gcm(real_data, condition, expected):
+    model, data = bc.GCM(**NOSOFSKY, bias="~ 1"), nosofsky1989(real_data, condition)
+    found = bc.fit_subjects(model, data, starts=4).iloc[0]
+    names = ["specificity", "attention[size]", "bias[1]", "log_likelihood"]
+    np.testing.assert_allclose(found[names].astype(float), expected, rtol=0, atol=1e-3)
+
+
+def test_a_prototype_is_an_exemplar_at_the_categorys_mean(real_data):
+    values = {"specificity": 1.6, "attention": {"size": 0.9, "angle": 0.1}}
+    found = total(bc.Prototype(**NOSOFSKY), nosofsky1989(real_data, "size"), values)
+    means = nosofsky1989(real_data, "size", lambda x: x.groupby("category").mean().reset_index())
+    assert found == pytest.approx(-849.5221, abs=5e-5)
+    assert found == pytest.approx(total(bc.GCM(**NOSOFSKY), means, values), abs=1e-9)
+
+
+def test_catlearns_alcove(real_data):
+    options = {"features": ["f1", "f2", "f3"], "scale_features": False, "reset": ["session"]}
+    data = bc.read_trials(real_data / "nosofsky1994" / "trials.csv", **options)
+    values = {"specificity": 6, "decisiveness": 2, "learning_rate": 0.1, "attention_rate": 0.1}
+    assert total(bc.ALCOVE(), data, values) == pytest.approx(-16117.8763, abs=5e-5)
+
+
+def test_a_linear_bound_is_probit_regression(real_data):
+    found = bc.fit_subjects(bc.DecisionBound(), nosofsky1989(real_data, "diag"), starts=4).iloc[0]
+    found = found[["intercept", "slope[size]", "slope[angle]", "log_likelihood"]].astype(float)
+    np.testing.assert_allclose(found, [0.5127, 0.7514, -1.1429, -1363.1158], rtol=0, atol=1e-4)
+
+
+def test_dimension_rl_on_the_study_of_niv_and_others(real_data):
+    folder, options = real_data / "niv2015", ["first", "second", "third"]
+    data = bc.read_trials(
+        folder / "trials.csv", options=options, option_features=folder / "options.csv"
+    )
+    values = {"learning_rate": 0.122, "decay": 0.466, "inverse_temperature": 10.33}
+    assert total(bc.DimensionRL(), data, values) == pytest.approx(-11466.6027, abs=5e-5)

@@ -18,6 +18,12 @@ CLASSIC = {
     "PVL": (bc.PVL(), tasks.IowaTask()),
     "ORL": (bc.ORL(), tasks.IowaTask()),
     "TwoStep": (bc.TwoStep(key_stickiness="~ 1"), tasks.TwoStepTask(n_trials=60)),
+    "GCM": (bc.GCM(), tasks.CategoryTask(n_passes=4)),
+    "Prototype": (bc.Prototype(), tasks.CategoryTask("dots", n_passes=2)),
+    "ALCOVE": (bc.ALCOVE(), tasks.CategoryTask(n_passes=4)),
+    "DecisionBound": (bc.DecisionBound(), tasks.CategoryTask("information-integration", 1)),
+    "Guess": (bc.Guess(bias="~ 1"), DRIFTING),
+    "DimensionRL": (bc.DimensionRL(), tasks.DimensionsTask(n_blocks=3)),
 }
 
 
@@ -90,6 +96,9 @@ def test_every_ten_iowa_cards_lose_or_gain_250():
         (bc.GoNoGo(go="press"), {}, "names no action"),
         (bc.GoNoGo(), {"action": [1, 2, 3, 1]}, "two actions"),
         (bc.WinStayLoseShift(), {"reward": [0, 0.5, 1, 1]}, "low or high"),
+        (bc.GCM(), {}, "GCM needs the stimuli's features"),
+        (bc.ALCOVE(), {}, "ALCOVE needs the stimuli's features"),
+        (bc.DimensionRL(), {}, "option_features="),
         (bc.TwoStep(), {}, "needs the column 'state'"),
         (bc.TwoStep(), {"state": [1, 2] * 2, "second_action": [1, 3, 2, 4]}, "two values"),
         (
@@ -103,3 +112,43 @@ def test_trials_that_a_model_cannot_use_are_refused(model, changes, message):
     table = pd.DataFrame({"subject": "a", "action": [1, 2, 2, 1], "reward": [1, 0, 1, 1]} | changes)
     with pytest.raises(bc.InputError, match=message):
         bc.Likelihood(model, bc.read_trials(table))
+
+
+@pytest.mark.parametrize("cls", [bc.GCM, bc.Prototype, bc.ALCOVE])
+def test_three_categories_need_to_be_told_what_the_feedback_showed(cls):
+    table = pd.DataFrame({"subject": "a", "x": [0, 1, 2, 1], "action": [1, 3, 2, 2]})
+    table = table.assign(correct_action=table["x"] + 1, reward=[1, 0, 0, 1])
+    with pytest.raises(bc.InputError, match="feedback='corrective'"):
+        bc.Likelihood(cls(), bc.read_trials(table, features=["x"]))
+    for feedback in "reward", "corrective":
+        data = bc.read_trials(table, features=["x"], feedback=feedback)
+        assert "specificity" in bc.Likelihood(cls(), data).effects
+
+
+def test_attention_is_free_only_with_few_features():
+    few, many = (tasks.CategoryTask(name).design(1, seed=0) for name in ("5-4", "dots"))
+    assert len(bc.Likelihood(bc.Prototype(), few).effects) == 2 + 3
+    assert len(bc.Likelihood(bc.Prototype(attention="equal"), few).effects) == 2
+    assert len(bc.Likelihood(bc.Prototype(), many).effects) == 2
+    assert len(bc.Likelihood(bc.Prototype(attention="~ 1"), many).effects) == 2 + 17
+
+
+def test_transfer_shows_every_stimulus_without_feedback():
+    data = bc.simulate(bc.Guess(), tasks.CategoryTask(), {}, n_subjects=2, seed=0)
+    phases = data.frame.groupby("phase")
+    assert phases["stimulus"].nunique().to_dict() == {"training": 9, "transfer": 16}
+    assert phases["reward"].count().to_dict() == {"training": 2 * 16 * 9, "transfer": 0}
+    with pytest.raises(bc.InputError, match="n_transfer_passes=0"):
+        tasks.CategoryTask(stop=bc.Criterion(9))
+
+
+def test_one_of_three_options_has_the_target_and_pays_most():
+    data = bc.simulate(bc.Guess(), tasks.DimensionsTask(), {}, n_subjects=10, seed=0)
+    frame, described = data.frame, data.option_features
+    shown = np.array([described.loc[frame[slot]] for slot in data.options])
+    assert (np.sort(shown, axis=0).T == [1, 2, 3]).all()
+    for target, rows in frame.groupby("target"):
+        dimension, value = target.split("=")
+        assert (described.loc[rows["correct_action"], dimension] == int(value)).all()
+    paid = frame.groupby(frame["action"] == frame["correct_action"])["reward"].mean()
+    np.testing.assert_allclose(paid, [0.25, 0.75], atol=0.035)

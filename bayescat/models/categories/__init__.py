@@ -1,0 +1,1 @@
+"""Models of learning which category a stimulus belongs to."""
