@@ -52,6 +52,8 @@ from .models.scenes.rl import RL as RL
 from .models.scenes.rl import FeatureRL as FeatureRL
 from .models.scenes.rlwm import RLWM as RLWM
 from .models.scenes.wm import WM as WM
+from .models.times.diffusion import Diffusion as Diffusion
+from .models.times.race import Race as Race
 from .recovery import Calibration as Calibration
 from .recovery import ModelRecovery as ModelRecovery
 from .recovery import Recovery as Recovery

@@ -25,8 +25,10 @@ MODELS = {
     "guess": "categories.guess:Guess",
     "dimension-rl": "categories.dimension_rl:DimensionRL",
 }
+# These take a learner, and on the command line are written as in diffusion+q-learning.
+WRAPPERS = {"diffusion": "times.diffusion:Diffusion", "race": "times.race:Race"}
 
 
-def built_in_models() -> dict[str, Any]:
-    """Each built-in model's class, by its name on the command line."""
-    return {name: resolve_name(f"bayescat.models.{place}") for name, place in MODELS.items()}
+def built_in_models(places: dict[str, str] = MODELS) -> dict[str, Any]:
+    """The class of each of `MODELS`, or of `WRAPPERS`, by its name on the command line."""
+    return {name: resolve_name(f"bayescat.models.{place}") for name, place in places.items()}

@@ -19,28 +19,40 @@ from bayescat.hierarchy import Hierarchy
 from bayescat.modelling import Model
 from bayescat.modelling.model import unknown_parameter
 from bayescat.modelling.scoring import Scorer
-from bayescat.registry import MODELS, built_in_models
+from bayescat.modelling.timed import Timed
+from bayescat.registry import MODELS, WRAPPERS, built_in_models
 
 
 def make_models(words: Sequence[str], settings: Sequence[str] | None) -> dict[str, Model]:
     """The models by their names as typed. ``LABEL=MODEL`` lets one appear with several settings."""
     classes: dict[str, type[Model]] = {}
+    wrappers: dict[str, type[Timed]] = {}
     for word in items(words):
         label, _, name = word.rpartition("=")
         label = label or name
         if label.casefold() in map(str.casefold, classes):
             raise InputError(f"{label!r} is given twice. Label each, as in a={name},b={name}.")
+        wrapper, _, learner = name.partition("+")
+        if wrapper.casefold() in WRAPPERS:
+            wrappers[label] = built_in_models(WRAPPERS)[wrapper.casefold()]
+            if not (name := learner):
+                raise InputError(f"{wrapper} needs a learner, as in {wrapper}+q-learning.")
         classes[label] = _model_class(name)
     if not classes:
         raise InputError(f"Name a model: {', '.join(MODELS)}, or FILE.py:Class.")
     settable = {x: [*cls.parameters, *cls.options, "correlated"] for x, cls in classes.items()}
+    learners_own = {label: list(names) for label, names in settable.items()}
+    for label, timed in wrappers.items():
+        settable[label] += [*timed.names_beside(classes[label].parameters).values(), *timed.options]
     chosen = values_by_model(settings, "--set", settable)
     models = {}
     for label, cls in classes.items():
         with _blaming(label, cls):
             if chosen[label].get("correlated", False) not in (True, False):
                 raise InputError("correlated must be true or false.")
-            models[label] = cls(**chosen[label])
+            outer = {k: x for k, x in chosen[label].items() if k not in learners_own[label]}
+            model = cls(**{k: x for k, x in chosen[label].items() if k not in outer})
+            models[label] = wrappers[label](model, **outer) if label in wrappers else model
     return models
 
 
@@ -67,7 +79,7 @@ def try_on(data: Trials, models: dict[str, Model]) -> dict[str, Scorer]:
     """Bind each model to the trials, which finds those that cannot run before any is sampled."""
     scorers = {}
     for label, model in models.items():
-        with _blaming(label, type(model)):
+        with _blaming(label, type(model.learner)):
             model.check_estimable(data)
             scorers[label] = Scorer(model, data, Hierarchy(model, data).slots)
             _ = scorers[label].program

@@ -185,6 +185,7 @@ def _reading(parser: ArgumentParser) -> None:
 def _models(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("models").add_argument
     names = f"{', '.join(MODELS)}, or your own as FILE.py:Class; LABEL=MODEL names a variant"
+    names += "; diffusion+MODEL or race+MODEL adds reaction times"
     add("--models", "--model", **MANY, required=True, metavar="MODEL", help=names)
     examples = 'as in lapse=0, "wm_weight=~ group" or wm:distance=euclidean'
     add("--set", **MANY, metavar="[MODEL:]NAME=VALUE", help=f"a parameter or option, {examples}")

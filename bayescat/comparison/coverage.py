@@ -13,6 +13,7 @@ from bayescat.data.episodes import block_columns
 from bayescat.data.labels import counted, listed, quoted
 from bayescat.errors import InputError
 from bayescat.modelling.scoring import Scorer
+from bayescat.modelling.timing import RESPONSE, joined
 
 type Parts = tuple[str, ...]
 type PartChoice = str | Sequence[str] | None
@@ -30,6 +31,11 @@ def scored_parts(scorer: Scorer, part: PartChoice = None) -> Parts:
 def shared_parts(offered: Mapping[str, Parts], part: PartChoice) -> Parts:
     """The parts to compare models on: those chosen, or else those that all of them score."""
     wanted: Sequence[str]
+    named = None if part is None else (part,) if isinstance(part, str) else tuple(part)
+    # A choice and its time are one part for all, if any model or the user takes them as one.
+    if (RESPONSE,) in (named, *offered.values()) and named != ("choice",):
+        offered = {model: joined(parts) for model, parts in offered.items()}
+        part = named and joined(named)
     if part is None:
         first, *others = offered.values()
         wanted = [name for name in first if all(name in parts for parts in others)] or first
@@ -112,6 +118,9 @@ def _differences(first: Coverage, second: Coverage, names: tuple[str, str]) -> I
         "actions": _actions(first) != _actions(second),
         "rewards": _reward_conflicts(*(x.frame["reward"].to_numpy(float) for x in (first, second))),
     }
+    if {RESPONSE, "rt"} & set(first.parts):
+        mine, theirs = (x.frame["rt"].where(x.frame["action"].notna(), 0) for x in (first, second))
+        conflicts["reaction times"] = mine.to_numpy() != theirs.to_numpy()
     if "gaze" in first.parts:
         conflicts["fixations"] = _looks(first) != _looks(second)
     for what, differs in conflicts.items():
@@ -121,7 +130,7 @@ def _differences(first: Coverage, second: Coverage, names: tuple[str, str]) -> I
 
 def _actions(coverage: Coverage) -> np.ndarray:
     data = coverage.data
-    return np.array([str(action) for action in data.actions])[
+    return np.array([str(action) for action in data.actions] + [""])[
         data.timeline.action[coverage.is_scored]
     ]
 

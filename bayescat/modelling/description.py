@@ -41,7 +41,7 @@ def describe_model(model: Model) -> dict[str, Any]:
             for name, p in model.parameters.items()
         },
         "settings": {name: _plain(setting) for name, setting in model.settings.items()},
-    }
+    } | ({} if model.learner is model else {"learner": describe_model(model.learner)})
 
 
 def has_same_settings(saved: dict[str, Any], current: dict[str, Any]) -> bool:
@@ -74,7 +74,7 @@ def from_format_1(description: dict[str, Any]) -> dict[str, Any]:
 
 def classes_named(description: dict[str, Any]) -> list[type[Model]]:
     """The classes of the described model's name that are defined, that of its own module first."""
-    classes = [cls for cls in known_classes() if cls.__name__ == description["name"]]
+    classes = [cls for cls in known_classes() if cls.__name__ == description["name"].split("(")[0]]
     return sorted(classes, key=lambda cls: cls.__module__ != description["module"])
 
 
@@ -85,6 +85,15 @@ def rebuilt_models(cls: type[Model], description: dict[str, Any]) -> Iterator[Mo
     no draws, so it is fixed at 0 and then at 1: the values at which a new term usually vanishes.
     """
     saved = _parameters(description)
+    if inner := description.get("learner"):
+        inherited = inner["options"] | inner["settings"]
+        arguments = {k: x for k, x in _arguments(description).items() if k not in inherited}
+        for learner in (x for kind in classes_named(inner) for x in rebuilt_models(kind, inner)):
+            model = cls.__new__(cls)
+            vars(model)["parameters"] = {k: x for k, x in saved.items() if k not in inherited}
+            cls.__init__(model, learner, **arguments)  # type: ignore[call-arg]
+            yield model
+        return
     gained = {
         name: np.clip([0, 1], *parameter.limits).tolist()
         for name, parameter in cls.parameters.items()

@@ -21,7 +21,7 @@ from bayescat.modelling.parameters import ByLevel, Free, Parameter, Setting, Tie
 from bayescat.modelling.priors import Prior
 from bayescat.modelling.steps import Repeats
 from bayescat.modelling.trial import Trial
-from bayescat.registry import built_in_models
+from bayescat.registry import MODELS, WRAPPERS, built_in_models
 
 type State = SimpleNamespace
 type Values = SimpleNamespace
@@ -83,6 +83,10 @@ class Model[Seen]:
         """The response, if any, that is made several times in a trial, with a step for each."""
         return None
 
+    def deadlines(self, data: Trials) -> np.ndarray | None:
+        """If the model has reaction times, each trial's deadline along the timeline, or inf."""
+        return None
+
     def check_estimable(self, data: Trials) -> None:
         """Raise an `InputError` if the model runs on these trials, but cannot be fitted to them."""
 
@@ -130,6 +134,11 @@ class Model[Seen]:
     @property
     def name(self) -> str:
         return type(self).__name__
+
+    @property
+    def learner(self) -> Model:
+        """The model whose methods make the policy: itself, unless it wraps another."""
+        return self
 
     @property
     def free(self) -> dict[str, Free]:
@@ -267,7 +276,9 @@ def fixed_for(model: Model, data: Trials) -> Model:
 
 def known_classes() -> list[type[Model]]:
     """The built-in models, and every other that has been defined."""
-    return list(dict.fromkeys([*built_in_models().values(), *Model.defined.values()]))
+    return list(
+        dict.fromkeys([*built_in_models(MODELS | WRAPPERS).values(), *Model.defined.values()])
+    )
 
 
 def unknown_parameter(complaint: str, name: str, known: Iterable[str]) -> InputError:

@@ -57,6 +57,21 @@ class Observation:
         return self._row_of(offers, position)
 
     @cached_property
+    def in_offered_order(self) -> list[Tensor]:
+        """The actions on offer in the order of their columns, and then -1 where there are fewer."""
+        data = self.data
+        if not data.options:
+            return [pt.constant(k, dtype="int64") for k in range(self.n_actions)]
+        cells = np.column_stack([data.choices(name, data.actions) for name in data.options])
+        if is_blank := (cells < 0).all(axis=1).any():  # such a trial offers every action
+            cells = np.hstack([cells, np.where(data.offered, np.arange(self.n_actions), -1)])
+        is_repeat = np.tril(cells[:, :, None] == cells[:, None], -1).any(axis=2)
+        cells = np.where(is_repeat, -1, cells)
+        cells = np.take_along_axis(cells, np.argsort(cells < 0, axis=1, kind="stable"), axis=1)
+        most = self.n_actions if is_blank else int(data.offered.sum(axis=1).max())
+        return [self.of_trial(column).astype("int64") for column in cells.T[:most]]
+
+    @cached_property
     def option_features(self) -> Tensor:
         """Each action's value on each dimension, as (action, dimension), numbered from 0."""
         if (table := self.data.option_features) is None:

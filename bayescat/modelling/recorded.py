@@ -32,7 +32,9 @@ class RecordedTrial(Trial):
                 is_made = ~is_made & (self.of_trial(self.repeats.is_known) > 0)
             with self.recording_only_if(is_made):
                 probabilities = pt.exp(response.log_probabilities)
-                self.record(f"{prefix}probability", probabilities, response.labels)
+                is_only_an_input = self.timing and self.timing.log_choice is None
+                name = "policy" if is_only_an_input else f"{prefix}probability"
+                self.record(name, probabilities, response.labels)
         for name, by_action in self.latents_by_action.items():
             chosen = by_action[self.responses["action"].chosen]
             self.record(name, pt.switch(self._masks["action"], chosen, np.nan))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,15 @@ from bayescat.modelling.policies import SUM_TOLERANCE, not_a_policy
 from bayescat.modelling.recorded import RecordedTrial
 from bayescat.modelling.settings import Slots, complete
 from bayescat.modelling.stepping import advance, initial_state
+from bayescat.modelling.timing import RESPONSE, SPLIT, scored_times
 from bayescat.modelling.trial import part_name
 
 
 class Scorer:
     """A model bound to trials. Its methods take the flat vector that `slots` point into.
 
-    The likelihood has one of its `parts` for each response that the model makes.
+    The likelihood has one of its `parts` for each response that the model makes. A timed action is
+    the part ``response``, or else ``choice`` and ``rt``, whose sum that name then stands for.
     """
 
     def __init__(self, model: Model, data: Trials, slots: Mapping[str, Slots]) -> None:
@@ -40,22 +42,33 @@ class Scorer:
         advance(model, state, trial, self.p)
         trial.refuse_gaps(model.name)
         self._columns = {part_name(column): column for column in trial.responses}
-        self.parts = tuple(self._columns)
         is_scored = data.timeline.scored
         for column in trial.responses.keys() & trial.required:
             is_scored = is_scored & trial.is_recorded(column)
         self._scored = {k: is_scored & trial.is_recorded(x) for k, x in self._columns.items()}
+        if trial.timing and (deadlines := model.deadlines(data)) is not None:
+            self._times = scored_times(data, deadlines)
+            is_timed = ~np.isnan(self._times)
+            is_split = trial.timing.log_choice is not None
+            self._scored = self._scored | {"rt": is_timed} if is_split else {RESPONSE: is_timed}
+        self.parts = tuple(self._scored)
 
     def scored(self, parts: Sequence[str]) -> np.ndarray:
         """Whether each trial of the timeline has any of these parts."""
-        return np.any([self._scored[part] for part in parts], axis=0)
+        return np.any([self._scored[part] for part in self.choose_parts(parts)], axis=0)
 
     def counted(self, part: str) -> np.ndarray:
         """Whether each step adds to this part."""
-        return self._scored[part][self.steps.trial] & self.trial.is_free(self._columns[part])
+        is_scored, column = self._scored[part][self.steps.trial], self._columns.get(part)
+        return is_scored & self.trial.is_free(column) if column else is_scored
 
     def log_chance(self, parts: Sequence[str]) -> float:
-        """The log-likelihood of an agent that picks evenly among the options on offer."""
+        """The log-likelihood of an agent that picks evenly among the options on offer.
+
+        It is NaN for reaction times, which have no such agent.
+        """
+        if not set(parts := self.choose_parts(parts)) <= set(self._columns):
+            return np.nan
         total = 0.0
         for part in parts:
             column, trials = self._columns[part], self.steps.trial[self.counted(part)]
@@ -66,7 +79,10 @@ class Scorer:
         return total
 
     def choose_parts(self, part: str | Sequence[str] | None) -> tuple[str, ...]:
+        """The named parts as this model has them; all of them for None."""
         parts = self.parts if part is None else (part,) if isinstance(part, str) else tuple(part)
+        if self.trial.timing and (RESPONSE in parts or set(SPLIT) <= set(parts)):
+            parts = (*self.parts, *(name for name in parts if name not in (RESPONSE, *SPLIT)))
         for name in set(parts) - set(self.parts):
             raise unknown_name(f"{self.model.name} does not score", name, self.parts)
         return parts
@@ -77,8 +93,8 @@ class Scorer:
         return self.program_of(self.parts)
 
     def program_of(self, parts: Sequence[str]) -> Program:
-        """The same for some parts alone. All share one kernel."""
-        if (parts := tuple(parts)) in self._programs:
+        """The same for some parts alone. Without reaction times, all share one kernel."""
+        if (parts := self.choose_parts(parts)) in self._programs:
             return self._programs[parts]
         if not self._programs and all(slots.link for slots in self._slots.values()):
             self.check_policy(self._typical_values())
@@ -90,16 +106,31 @@ class Scorer:
                 terms.append(pt.switch(is_counted, response.log_probabilities[response.chosen], 0))
             return [pt.add(*terms) if len(terms) > 1 else terms[0]]
 
-        return self._programs.setdefault(parts, self.trace(total))
+        return self._programs.setdefault(
+            parts, self.trace(partial(self._timed, parts) if self.trial.timing else total)
+        )
+
+    def _timed(self, parts: tuple[str, ...], trial: RecordedTrial) -> list[Tensor]:
+        """The total for a timed action, in which only a part alone needs the choice's chance."""
+        assert trial.timing
+        response, is_answered = trial.responses["action"], trial.sequences.observed >= 0
+        is_timed = ~np.isnan(self._times)
+        time = trial.of_trial(np.where(is_timed, self._times, 1.0))
+        total = trial.timing.log_likelihood(response.chosen, is_answered, time)
+        if parts != self.parts:
+            choice = pt.switch(is_answered, response.log_probabilities[response.chosen], 0)
+            total = choice if parts == ("choice",) else total - choice
+        return [pt.switch(trial.of_trial(is_timed), total, 0)]
 
     def check_policy(self, values: np.ndarray) -> None:
         """Raise unless the probabilities of each scored response's options sum to 1."""
-        if all(x.__module__.startswith("bayescat.") for x in (self.model.policy, self.model.step)):
+        learner = self.model.learner
+        if all(x.__module__.startswith("bayescat.") for x in (learner.policy, learner.step)):
             return  # the tests hold these, which spares compiling a second kernel
         sums = self.trace(lambda trial: [pt.exp(x.policy).sum() for x in trial.responses.values()])
-        for part, totals in zip(self.parts, sums.run(values), strict=True):
+        for part, totals in zip(self.parts, sums.run(values), strict=False):
             if len(wrong := totals[self.counted(part) & (abs(totals - 1) > SUM_TOLERANCE)]):
-                raise not_a_policy(self.model.name, f"do not sum to 1, but to {wrong[0]:.8g}")
+                raise not_a_policy(learner.name, f"do not sum to 1, but to {wrong[0]:.8g}")
 
     def _typical_values(self) -> np.ndarray:
         """Link-scale values around the priors' centres, different in every slot."""
@@ -157,7 +188,9 @@ class Scorer:
         data, slots = program.data.between(first, stop).renumbered()
         trials = slice(*self.data.timeline.starts[ends])
         trial = self.steps.trial[slice(*program.data.starts[ends])] - trials.start
-        is_scored = np.any([self._scored[part][trials] for part in parts], axis=0)
+        is_scored = np.any(
+            [self._scored[part][trials] for part in self.choose_parts(parts)], axis=0
+        )
         return Share(program, data, slots, trials, trial, is_scored)
 
     def on_input_rows(self, by_trial: np.ndarray, name: str | None = None) -> pd.Series:

@@ -1,6 +1,6 @@
 """The trial that a model's step is given. Handlers supply its responses and outcomes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -16,6 +16,7 @@ from bayescat.modelling.observation import Observation
 from bayescat.modelling.policies import offering, over_the_offer
 from bayescat.modelling.steps import Repeats
 from bayescat.modelling.stimulus import OfTrial
+from bayescat.modelling.timing import Timing
 
 REWARDS = ("reward", "forgone_reward")  # on the scale from 0 to 1
 AMOUNTS = (*REWARDS, "gain", "loss")  # the outcomes that are numbers, and not positions
@@ -33,7 +34,10 @@ class Progress:
 
 @dataclass(frozen=True)
 class Response:
-    """One response of a step: the policy as the model gave it, and over the options on offer."""
+    """One response of a step: the policy as the model gave it, and over the options on offer.
+
+    For a timed action the second is that of the decision process, where it has a closed form.
+    """
 
     labels: tuple[Any, ...]
     policy: Tensor
@@ -54,6 +58,8 @@ class Trial(Observation):
     """
 
     progress: Progress
+    timing: Timing | None = None
+    _timer: Callable[[Tensor], Timing] | None = None
 
     def __init__(
         self, data: Trials, sequences: Sequences, of_trial: OfTrial, repeats: Repeats | None
@@ -86,10 +92,17 @@ class Trial(Observation):
             if repeats:
                 raise InputError(f"A model of {repeats.name} cannot run on trials with options.")
             offered = over_the_offer(policy, self.offered)
+        if column == "action" and self._timer:
+            self.timing = self._timer(offered)
+            offered = offered if self.timing.log_choice is None else self.timing.log_choice
         chosen, self._masks[column] = self._respond(column, offered, len(labels))
         self._values[column] = pt.maximum(chosen, 0).astype("int64")
         self.responses[column] = Response(labels, policy, offered, self._values[column])
         return self._values[column]
+
+    def time_the_action(self, timer: Callable[[Tensor], Timing]) -> None:
+        """Give the action a reaction time. `timer` makes their distribution from its policy."""
+        self._timer = timer
 
     def outcome(self, column: str) -> Tensor:
         """What followed the responses so far.

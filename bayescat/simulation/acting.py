@@ -11,7 +11,7 @@ from bayescat.engine import Sequences, Tensor
 from bayescat.modelling.steps import Repeats
 from bayescat.modelling.trial import Progress, Trial, recorded_outcome
 from bayescat.simulation.payoffs import PotentialOutcomes
-from bayescat.simulation.script import Script, sample
+from bayescat.simulation.script import Script, as_nearby, sample, sample_timed
 from bayescat.tasks.base import potential_column
 from bayescat.tasks.reactions import Reaction, reaction_of
 
@@ -121,6 +121,13 @@ class ActingTrial(Trial):
             n_trials = len(self.data.timeline)
             noise = self.table((), lambda _, rng: rng.random(n_trials))[self.row]
         chosen, reported = sample(log_p, n_options, noise)
+        if self.timing and column == "action":
+            shape = len(self.data.timeline), self.timing.n_uniforms
+            uniforms = self.table(shape[1:], lambda _, rng: rng.random(shape))[self.row]
+            chosen, reported, numbers = sample_timed(self.timing, log_p, n_options, uniforms)
+            self.columns |= numbers | {column: pt.switch(self._is_answered, reported, NOTHING)}
+            self._is_answered &= chosen >= 0
+            return pt.switch(self._is_answered, chosen, NOTHING), self._is_answered
         if repeats and column == repeats.name:
             is_made = ~progress.has_stopped
             is_forced = (progress.n_repeats >= repeats.most) | (self.of_trial(repeats.is_known) < 1)
@@ -136,8 +143,9 @@ class ActingTrial(Trial):
     def _outcome(self, column: str) -> tuple[Tensor, Tensor]:
         is_given = self._script.has_feedback
         if column != "reward" and self._script.was_run:
-            is_given = ~np.isnan(recorded_outcome(self.data, column)) | self._script.is_added
-        is_known = self.progress.has_stopped & (self.of_trial(is_given) > 0)
+            is_recorded = ~np.isnan(recorded_outcome(self.data, column))
+            is_given = as_nearby(self.data, is_recorded) | self._script.is_added
+        is_known = self.progress.has_stopped & self._is_answered & (self.of_trial(is_given) > 0)
 
         causes = self.causes()
         draw, index = self._potentials(column, causes), {k: self._values[k] for k in causes}

@@ -6,13 +6,23 @@ from contextlib import suppress
 import numpy as np
 
 from bayescat.data import Trials
+from bayescat.engine import Tensor
 from bayescat.modelling import Model
 from bayescat.modelling.scoring import Scorer
 from bayescat.modelling.settings import Slots
 from bayescat.modelling.steps import Events
+from bayescat.modelling.trial import Trial
 from bayescat.simulation.history import dependent_columns
 from bayescat.simulation.payoffs import PotentialOutcomes, RewardRule, UnknownRewardRule
-from bayescat.simulation.script import Run, Script, checked, sample, with_tables
+from bayescat.simulation.script import (
+    Run,
+    Script,
+    checked,
+    sample,
+    sample_timed,
+    with_tables,
+    with_times,
+)
 from bayescat.tasks.reactions import reaction_of
 
 
@@ -32,14 +42,20 @@ class OneStepAhead:
                 outcomes = PotentialOutcomes(data, self._script, reward_rule)
                 self._payoffs = outcomes("reward", ("action",))
         sequences, n_steps = scorer.trial.sequences, len(scorer.steps.trial)
-        self._placeholder = np.zeros((n_steps, len(self._names)))
+        timing = scorer.trial.timing
+        self._placeholder = np.zeros((n_steps, timing.n_uniforms if timing else len(self._names)))
         noise = sequences.lookup(self._placeholder)[sequences.index(np.arange(n_steps))]
-        self._program = scorer.trace(
-            lambda trial: [
-                sample(response.log_probabilities, len(response.labels), noise[k])[1]
-                for k, response in enumerate(trial.responses.values())
-            ]
-        )
+        self._for_the_time: list[str] = []
+
+        def drawn(trial: Trial) -> list[Tensor]:
+            policies = [(x.log_probabilities, len(x.labels)) for x in trial.responses.values()]
+            if not trial.timing:
+                return [sample(*policy, noise[k])[1] for k, policy in enumerate(policies)]
+            _, action, numbers = sample_timed(trial.timing, *policies[0], noise)
+            self._for_the_time = list(numbers)
+            return [action, *numbers.values()]
+
+        self._program = scorer.trace(drawn)
 
     def run(self, values: np.ndarray, rng: np.random.Generator) -> Run:
         """A sampled response in the place of each one that was freely made."""
@@ -48,7 +64,8 @@ class OneStepAhead:
         drawn = self._program.run(values, with_tables(self._program.data, noise))
         columns, events = {"reward": np.full(len(has_feedback), np.nan)}, None
         columns["correct_action"] = scorer.data.timeline.correct_action
-        for name, options in zip(self._names, drawn, strict=True):
+        columns |= dict(zip(self._for_the_time, drawn[len(self._names) :], strict=True))
+        for name, options in zip(self._names, drawn, strict=False):
             is_made = scorer.trial.is_free(name)
             trial, options = scorer.steps.trial[is_made], checked(scorer.model, options[is_made])
             if self.repeats and name == self.repeats.name:
@@ -57,6 +74,7 @@ class OneStepAhead:
                 columns[name] = np.full(len(has_feedback), -1)
                 columns[name][trial] = options
         if self._payoffs:
+            has_feedback = has_feedback & (columns["action"] >= 0)
             paid = self._payoffs(rng)[has_feedback, columns["action"][has_feedback]]
             columns["reward"][has_feedback] = paid
-        return Run(columns, events)
+        return Run(with_times(scorer.trial.timing, columns), events)

@@ -66,7 +66,7 @@ def as_column(design: Trials, name: str, values: np.ndarray) -> Any:
         return (
             low + (high - low) * values if design.high_above is None else design.high_above + values
         )
-    if name in AMOUNTS or name not in design.frame or name == "reversals":
+    if name in (*AMOUNTS, "reversals", "rt") or name not in design.frame:
         return values.astype(float)
     positions = np.nan_to_num(values, nan=-1).astype(np.int64)
     return pd.Index(design.labels_of(name)).array.take(positions, allow_fill=True)

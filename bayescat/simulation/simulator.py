@@ -18,7 +18,7 @@ from bayescat.simulation.acting import NOTHING, ActingTrial
 from bayescat.simulation.history import refuse_what_the_subjects_made
 from bayescat.simulation.payoffs import PotentialOutcomes, RewardRule
 from bayescat.simulation.records import as_trials
-from bayescat.simulation.script import Run, Script, checked, with_tables
+from bayescat.simulation.script import Run, Script, checked, with_tables, with_times
 from bayescat.simulation.stopping import stopped
 
 _FIRST_STEPS_A_TRIAL = 8  # with a repeated response; an episode that needs more is run again
@@ -46,7 +46,10 @@ class Simulator:
         check_pair(model, design)
         model = fixed_for(model, design)
         self.model, self.design, self.slots = model, design, slots
-        self.script, self.repeats = Script.of(design), model.repeats(design)
+        self.script, self.repeats = (
+            Script.of(design, model.deadlines(design)),
+            model.repeats(design),
+        )
         self._outcomes = PotentialOutcomes(design, self.script, reward_rule)
         self._trial = trial = ActingTrial(design, self.repeats, self.script, self._outcomes)
         self._tables = {
@@ -83,7 +86,7 @@ class Simulator:
             columns[name][place[is_last]] = by_last_step[is_last]
         if self.model.needs_binary_rewards and (columns["reward"] % 1 > 0).any():
             raise InputError(f"{self.model.name} needs rewards of 0 or 1. Change reward_rule.")
-        return stopped(self.design, Run(columns, events))
+        return stopped(self.design, Run(with_times(trial.timing, columns), events))
 
     def trials(self, values: np.ndarray, rng: np.random.Generator) -> Trials:
         """One run, labelled as simulated, with the generating values in ``true_`` columns."""

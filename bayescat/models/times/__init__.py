@@ -1,0 +1,1 @@
+"""Models that give reaction times to any learner."""
