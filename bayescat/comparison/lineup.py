@@ -16,6 +16,7 @@ from bayescat.comparison.scores import CrossValidation, Score
 from bayescat.data.labels import listed, quoted
 from bayescat.errors import InputError
 from bayescat.fits.result import Fit
+from bayescat.modelling.timing import joined
 
 type Models = Mapping[str, Fit | Score] | Sequence[Fit] | Fit
 
@@ -52,7 +53,7 @@ def line_up(fits: Models, part: PartChoice) -> tuple[dict[str, Fit | Score], lis
         coverages[name] = (
             Coverage.of(model.scorer, parts) if isinstance(model, Fit) else model.coverage
         )
-        if coverages[name].parts != parts:
+        if joined(coverages[name].parts) != joined(parts):
             raise InputError(
                 f"The score of {quoted(name)} sums the parts {listed(coverages[name].parts)}, but "
                 f"the comparison is on {listed(parts)}. Pass the fits themselves."

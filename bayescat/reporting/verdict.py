@@ -96,7 +96,8 @@ def _findings(scores: Scores) -> Iterator[str]:
     table = scores.ranking
     name, best = table.index[0], table.iloc[0]
     yield ranked(table) if len(table) > 1 else f"{name} is the only model, so nothing is ranked."
-    likelihood = f"{name} gives a typical trial's {named(scores.parts)} a probability of "
+    kind = "density" if {"rt", "response"} & set(scores.parts) else "probability"
+    likelihood = f"{name} gives a typical trial's {named(scores.parts)} a {kind} of "
     likelihood += f"{best['likelihood_per_trial']:#.3g}"
     if pd.isna(chance := best["chance"]):
         yield f"{likelihood}."
@@ -140,7 +141,8 @@ def _most_common(selection: ModelSelection) -> str:
 
 def _scope(analysis: Analysis, scores: Scores) -> Iterator[str]:
     for name, fit in analysis.fits.items():
-        if others := [part for part in scored_parts(fit.scorer) if part not in scores.parts]:
+        compared = fit.scorer.choose_parts(scores.parts)
+        if others := [part for part in scored_parts(fit.scorer) if part not in compared]:
             yield (
                 f"Only {named(scores.parts)} is scored here, though {name} also predicts "
                 f"{named(others)}." + _GAZE_COMES_FIRST * ("gaze" in others)
