@@ -38,6 +38,7 @@ from .models.categories.guess import Guess as Guess
 from .models.categories.prototype import Prototype as Prototype
 from .models.gaze.criterion import align_to_criterion as align_to_criterion
 from .models.gaze.criterion import criterion_points as criterion_points
+from .models.gaze.cue_attn import CueAttn as CueAttn
 from .models.gaze.matching import match_accuracy as match_accuracy
 from .models.gaze.rlattn import RLAttn as RLAttn
 from .models.reward.go_no_go import GoNoGo as GoNoGo
@@ -63,6 +64,7 @@ from .recovery import recover_models as recover_models
 from .reporting import Report as Report
 from .reporting import plots as plots
 from .reporting import report as report
+from .reporting.bounds import decision_bounds as decision_bounds
 from .sampling.fitting import fit as fit
 from .sampling.pymc_model import build_model as build_model
 from .simulation import Population as Population

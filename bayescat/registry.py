@@ -24,6 +24,7 @@ MODELS = {
     "decision-bound": "categories.decision_bound:DecisionBound",
     "guess": "categories.guess:Guess",
     "dimension-rl": "categories.dimension_rl:DimensionRL",
+    "cue-attn": "gaze.cue_attn:CueAttn",
 }
 # These take a learner, and on the command line are written as in diffusion+q-learning.
 WRAPPERS = {"diffusion": "times.diffusion:Diffusion", "race": "times.race:Race"}

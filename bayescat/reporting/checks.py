@@ -1,6 +1,7 @@
 """The section of a report that sets the data against each model's predictions."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -40,6 +41,24 @@ def predictions(analysis: Analysis) -> Iterator[Block]:
     view = over_trials(trials, next(iter(analysis.conditions), None))
     if looking := {name: each for name, each in predicted.items() if each.looks is not None}:
         yield from _curves(dict(_fixations(looking, view)), view)
+    if timed := {name: each for name, each in predicted.items() if "rt" in each.columns}:
+        yield from _curves({k: x.rt_quantiles() for k, x in timed.items()}, View(None, "quantile"))
+        view = over_trials(trials)
+        options: dict[str, Any] = {"quantiles": (0.1, 0.5, 0.9), "by_accuracy": False}
+        yield from _curves(
+            {
+                k: x.rt_quantiles(x=view.x, bin_size=view.bin_size, **options)
+                for k, x in timed.items()
+            },
+            view,
+        )
+    if staged := {name: each for name, each in predicted.items() if _has_two_steps(each)}:
+        stays = {name: each.stay_by_transition() for name, each in staged.items()}
+        yield from _curves(stays, View("transition", "outcome"))
+
+
+def _has_two_steps(prediction: Prediction) -> bool:
+    return "second_action" in prediction.columns and "state" in prediction.data.frame
 
 
 def _fixations(looking: dict[str, Prediction], view: View) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -1,6 +1,6 @@
 """Sorts trials into the points of curves, and averages over each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from scipy import sparse
 from bayescat.data import Timeline, Trials
 from bayescat.data.labels import By, as_list, natural_sort
 from bayescat.errors import InputError, unknown_name
+
+type Measured = Mapping[tuple, np.ndarray]  # by labels, a value a trial; NaN where none counts
 
 STATISTICS = ("observed", "observed_se", "predicted", "lower", "upper", "n_subjects", "n_trials")
 
@@ -43,38 +45,60 @@ class Cells:
         trial, n_subjects = keys.index.to_numpy(), len(data.subjects)
         own, pairs = pd.factorize(cell * n_subjects + data.timeline.subject[trial])
         self._cell_of_subject = pairs // n_subjects
-        self._subject_sums = _summing(own, trial, len(is_used))
-        self._cell_sums = _summing(self._cell_of_subject, np.arange(len(pairs)), len(pairs))
+        self._trial, self._own = trial, own
+        self._cell_sums = _summing(self._cell_of_subject)
 
     def table(
         self,
-        measured: Mapping[Any, Sequence[np.ndarray]],
-        name: str | None,
+        observed: Measured,
+        repeats: Iterable[Measured],
+        names: Sequence[str],
         probability: float,
-        is_done: tuple[np.ndarray, np.ndarray],
+        quantiles: Sequence[float] | None = None,
     ) -> pd.DataFrame:
-        """Statistics of each (observed, predicted) pair, labelled in the column `name`.
+        """Statistics of each measure, in the data and in the repeats, labelled in columns `names`.
 
-        `is_done` is such a pair too, of the trials that count: learners may have stopped early.
+        With `quantiles`, those of each subject take the place of their mean.
         """
         if not 0 < probability < 1:
             raise InputError(f"probability={probability} must lie between 0 and 1, as 0.95 does.")
-        for taken in set(self._keys) & {name, *STATISTICS}:
+        for taken in set(self._keys) & {*names, *STATISTICS, *["quantile"] * bool(quantiles)}:
             raise InputError(f"The table has a column {taken!r} of its own. Rename the trials'.")
-        n_trials, tables = self._cell_sums @ (self._subject_sums @ is_done[0]), []
-        for label, (observed, predicted) in measured.items():
-            subjects = pd.Series(_means(self._subject_sums, observed, is_done[0]))
-            subjects = subjects.groupby(self._cell_of_subject)
-            repeats = pd.DataFrame(map(self._cell_means, predicted, is_done[1], strict=True))
-            ends = repeats.quantile([(1 - probability) / 2, (1 + probability) / 2]).to_numpy()
-            statistics = [subjects.mean(), subjects.sem(), repeats.mean(), *ends]
-            columns = dict(zip(STATISTICS, [*statistics, subjects.count(), n_trials], strict=True))
-            tables.append(self._keys.assign(**({name: label} if name else {}), **columns))
+        means = [
+            {key: self._cell_means(self._by_subject(x, quantiles)) for key, x in repeat.items()}
+            for repeat in repeats
+        ]
+        tables = []
+        for key, values in observed.items():
+            cell = self._cell_of_subject[self._own[~np.isnan(values[self._trial])]]
+            n_trials = np.bincount(cell, minlength=len(self._keys))
+            for k, by_subject in enumerate(self._by_subject(values, quantiles).T):
+                subjects = pd.Series(by_subject).groupby(self._cell_of_subject)
+                predicted = pd.DataFrame(np.array([repeat[key][:, k] for repeat in means]))
+                ends = predicted.quantile([(1 - probability) / 2, (1 + probability) / 2]).to_numpy()
+                statistics = [subjects.mean(), subjects.sem(), predicted.mean(), *ends]
+                columns = dict(zip(names, key, strict=True))
+                columns |= {"quantile": quantiles[k]} if quantiles else {}
+                columns |= zip(STATISTICS, [*statistics, subjects.count(), n_trials], strict=True)
+                tables.append(self._keys.assign(**columns))
         return pd.concat(tables, ignore_index=True)
 
-    def _cell_means(self, values: np.ndarray, is_done: np.ndarray) -> np.ndarray:
-        by_subject = _means(self._subject_sums, values, is_done)
-        return _means(self._cell_sums, by_subject, ~np.isnan(by_subject))
+    def _by_subject(self, values: np.ndarray, quantiles: Sequence[float] | None) -> np.ndarray:
+        """Each subject's mean or quantiles in each point, as (subject in a point, statistic)."""
+        values = values[self._trial].astype(float)
+        own, values = self._own[~np.isnan(values)], values[~np.isnan(values)]
+        sizes = np.bincount(own, minlength=len(self._cell_of_subject))[:, None]
+        if not quantiles:
+            totals = np.bincount(own, values, len(sizes))[:, None]
+            return np.where(sizes, totals / np.maximum(sizes, 1), np.nan)
+        ranked = np.append(values[np.lexsort((values, own))], 0)
+        rank = sizes.cumsum(axis=0) - sizes + (sizes - 1) * np.array(quantiles)
+        return np.where(sizes, np.interp(rank, np.arange(len(ranked)), ranked), np.nan)
+
+    def _cell_means(self, by_subject: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            totals = self._cell_sums @ np.nan_to_num(by_subject)
+            return totals / (self._cell_sums @ ~np.isnan(by_subject))
 
 
 def earlier_trial(timeline: Timeline, among: np.ndarray, kind: np.ndarray) -> np.ndarray:
@@ -112,12 +136,5 @@ def _binned(values: pd.Series | None, width: float) -> pd.Series:
     return (bins.transform("min") + bins.transform("max")) / 2
 
 
-def _summing(group: np.ndarray, member: np.ndarray, n_members: int) -> sparse.csr_array:
-    ones = np.ones(len(group), np.int64)
-    return sparse.csr_array((ones, (group, member)), (group.max() + 1, n_members))
-
-
-def _means(sums: sparse.csr_array, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The mean in each group of the values that count; NaN where none does."""
-    with np.errstate(invalid="ignore"):
-        return (sums @ np.where(counts, values, 0.0)) / (sums @ counts)
+def _summing(group: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(group), np.int64), (group, np.arange(len(group)))))

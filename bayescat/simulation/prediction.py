@@ -1,8 +1,9 @@
 """Repeats of a study, and the tables that set them beside its data."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,16 @@ import pandas as pd
 from bayescat.data import Trials
 from bayescat.data.labels import By, counted
 from bayescat.display import shown_whole
-from bayescat.errors import InputError, unknown_name
+from bayescat.errors import InputError, check_whole, unknown_name
 from bayescat.modelling import Model
+from bayescat.modelling.observation import action_named
 from bayescat.modelling.steps import Repeats
-from bayescat.simulation.cells import Cells, earlier_trial
+from bayescat.simulation import measures
+from bayescat.simulation.cells import Cells, Measured
+from bayescat.simulation.measures import Behaviour
 from bayescat.simulation.records import as_column, design_columns
-from bayescat.simulation.script import Run, Script
+from bayescat.simulation.script import Run, Script, as_nearby
+from bayescat.tasks.base import check_probabilities
 
 MEASURES = ("accuracy", "reward", "stay", "choice")
 
@@ -24,7 +29,7 @@ MEASURES = ("accuracy", "reward", "stay", "choice")
 class Prediction:
     """Simulated repeats of a study, one for each draw of the parameters.
 
-    `curve` and `fixations` give a row for each point, with these columns after `by` and `x`:
+    `curve` and the other tables give a row for each point, with these columns after `by` and `x`:
 
     ============== ====================================================================
     observed       The mean over subjects of each subject's mean; empty before a study
@@ -153,7 +158,7 @@ class Prediction:
             ``"delay"``, the trials since its last showing; any column; or None for one point.
         measure
             ``"accuracy"``; ``"reward"``; ``"stay"``, the share of choices that repeat the last one
-            for that stimulus (or the last of all, where no stimulus returns); or ``"choice"``, the
+            for that stimulus and offer (or the last of all, if none returns); or ``"choice"``, the
             share of each ``action``. By default, `measure`. The table's ``attrs`` name it.
         bin_size
             Pools `x` into bins this wide, each labelled by the middle of its values.
@@ -168,18 +173,152 @@ class Prediction:
         if measure not in MEASURES:
             raise unknown_name("There is no measure", measure, MEASURES)
         is_used = self._script.is_answered if include_unscored else self._script.is_scored
-        timeline = self.data.timeline
-        measured: dict = {}
-        if measure == "choice":
-            for k, label in enumerate(self.data.actions):
-                measured[label] = timeline.action == k, self.action == k
-        else:
-            is_known, *measured[measure] = self._measured(measure)
-            is_used = is_used & is_known
-        cells = Cells(self.data, is_used, by, x, bin_size, by_subject)
-        name = "action" if measure == "choice" else None
-        table = cells.table(measured, name, probability, self._has_answers)
-        return self._finished(table, measure, has_observed=self._script.was_run)
+        cells = Cells(self.data, is_used & self._is_known(measure), by, x, bin_size, by_subject)
+
+        def measured(run: Behaviour) -> Measured:
+            if measure != "choice":
+                return {(): getattr(run, measure)()}
+            return {(x,): run.where(True, run.action == k) for k, x in enumerate(self.data.actions)}
+
+        return self._table(
+            measure, measured, ["action"] * (measure == "choice"), cells, probability
+        )
+
+    @shown_whole
+    def win_stay_lose_shift(
+        self, by: By = None, *, by_subject: bool = False, probability: float = 0.95
+    ) -> pd.DataFrame:
+        """The share of stays after a win, and of shifts after any other outcome, by ``strategy``.
+
+        A win is a reward above 0 points, on the last trial with the same stimulus and offer.
+
+        Parameters
+        ----------
+        by, by_subject, probability
+            As in `curve`.
+        """
+        cells = self._cells(by, by_subject)
+        return self._table("share", measures.win_stay_lose_shift, ["strategy"], cells, probability)
+
+    @shown_whole
+    def stay_by_transition(
+        self, by: By = None, *, by_subject: bool = False, probability: float = 0.95
+    ) -> pd.DataFrame:
+        """In the two-step task, stays by the last complete trial's ``outcome`` and ``transition``.
+
+        The common transitions are those that each subject met more often.
+
+        Parameters
+        ----------
+        by, by_subject, probability
+            As in `curve`.
+        """
+        if "second_action" not in self.columns or "state" not in self.data.frame:
+            raise InputError("stay_by_transition needs a model of two steps, such as TwoStep.")
+        columns, subject = self._observed.columns, self.data.timeline.subject
+        lead = np.where(columns["state"] >= 0, (columns["state"] == columns["action"]) - 0.5, 0)
+        is_straight = (np.bincount(subject, lead) >= 0)[subject]
+        measured = partial(measures.stay_by_transition, is_straight=is_straight)
+        cells = self._cells(by, by_subject)
+        return self._table("stay", measured, ["outcome", "transition"], cells, probability)
+
+    @shown_whole
+    def choose_and_avoid(
+        self,
+        by: By = None,
+        *,
+        best: Any = "A",
+        worst: Any = "B",
+        by_subject: bool = False,
+        probability: float = 0.95,
+    ) -> pd.DataFrame:
+        """In a selection task's test, how often the best option is chosen and the worst avoided.
+
+        The test is the trials without feedback. Those that offer both options are left out.
+
+        Parameters
+        ----------
+        best, worst
+            The labels of the two options.
+        by, by_subject, probability
+            As in `curve`.
+        """
+        is_test = ~as_nearby(self.data, ~np.isnan(self._observed.reward()))
+        is_test = is_test if self._script.was_run else ~self._script.has_feedback
+        if not self.data.options or not is_test.any():
+            raise InputError("choose_and_avoid needs trials with options and without feedback.")
+        best, worst = action_named("best", best, self.data), action_named("worst", worst, self.data)
+        measured = partial(measures.choose_and_avoid, best=best, worst=worst, is_test=is_test)
+        return self._table(
+            "share", measured, ["strategy"], self._cells(by, by_subject), probability
+        )
+
+    @shown_whole
+    def around_reversals(
+        self,
+        by: By = None,
+        *,
+        before: int = 5,
+        after: int = 10,
+        by_subject: bool = False,
+        probability: float = 0.95,
+    ) -> pd.DataFrame:
+        """Accuracy by ``from_reversal``, which is 0 where a stimulus's correct action changes.
+
+        Parameters
+        ----------
+        before, after
+            How many showings of the stimulus to cover on each side.
+        by, by_subject, probability
+            As in `curve`.
+        """
+        check_whole("before", before, least=0)
+        check_whole("after", after)
+        self._is_known("accuracy")
+        measured = partial(measures.around_reversals, before=before, after=after)
+        cells = self._cells(by, by_subject)
+        table = self._table("accuracy", measured, ["from_reversal"], cells, probability)
+        if not table["n_trials"].any():
+            raise InputError(
+                "correct_action never changes within an episode: there is no reversal."
+            )
+        return table
+
+    @shown_whole
+    def rt_quantiles(
+        self,
+        by: By = None,
+        x: str | None = None,
+        *,
+        quantiles: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9),
+        by_accuracy: bool | None = None,
+        bin_size: float | None = None,
+        by_subject: bool = False,
+        probability: float = 0.95,
+    ) -> pd.DataFrame:
+        """Each subject's quantiles of reaction time, averaged over subjects, by ``quantile``.
+
+        Parameters
+        ----------
+        quantiles
+            Their levels, from 0 to 1.
+        by_accuracy
+            Whether to split by ``answer``, correct or error; by default, if that is known.
+        by, x, bin_size, by_subject, probability
+            As in `curve`. ``x="trial"`` with a `bin_size` shows the times over learning.
+        """
+        if "rt" not in self.columns:
+            raise InputError(f"{self.model.name} has no reaction times. Use Diffusion or Race.")
+        if np.ndim(quantiles) != 1 or not len(quantiles):
+            raise InputError("quantiles must be a list, such as [0.1, 0.5, 0.9].")
+        check_probabilities("quantiles", quantiles)
+        if by_accuracy := self.measure == "accuracy" if by_accuracy is None else by_accuracy:
+            self._is_known("accuracy")
+        measured = partial(measures.reaction_times, by_accuracy=by_accuracy)
+        cells = self._cells(by, by_subject, x, bin_size)
+        return self._table(
+            "rt", measured, ["answer"] * by_accuracy, cells, probability, [*quantiles]
+        )
 
     @shown_whole
     def fixations(
@@ -197,50 +336,77 @@ class Prediction:
             raise InputError(f"{self.model.name} makes no fixations. Use curve, or fit RLAttn.")
         is_used = self._script.is_answered if include_unscored else self._script.is_scored
         cells = Cells(self.data, is_used & repeats.is_known, by, x, bin_size, by_subject)
-        observed = np.zeros(self.looks.shape[1:])
-        if repeats.events:
-            observed = repeats.events.counts(*observed.shape)
-        measured = {
-            name: (observed[:, k], self.looks[..., k]) for k, name in enumerate(repeats.labels[:-1])
-        }
-        table = cells.table(measured, "feature", probability, self._has_answers)
-        return self._finished(table, "fixations", has_observed=self.data.fixations is not None)
+        names = repeats.labels[:-1]
+
+        def measured(run: Behaviour) -> Measured:
+            return {(x,): run.where(True, run.columns["looks"][:, k]) for k, x in enumerate(names)}
+
+        table = self._table("fixations", measured, ["feature"], cells, probability)
+        if self.data.fixations is None:
+            table[["observed", "observed_se"]] = np.nan
+        return table
 
     @cached_property
     def _script(self) -> Script:
         return Script.of(self.data)
 
-    @property
-    def _has_answers(self) -> tuple[np.ndarray, np.ndarray]:
-        """The trials that the subjects did, and those that each repeat's learners did."""
-        return self._script.is_answered & ~self._script.is_added, self.action >= 0
+    @cached_property
+    def _observed(self) -> Behaviour:
+        """What the subjects did. Before a study, the first repeat stands in to count the trials."""
+        if not self._script.was_run:
+            return next(self._repeated())
+        data, timeline = self.data, self.data.timeline
+        columns = {name: getattr(timeline, name) for name in ("action", "reward", "correct_action")}
+        if "second_action" in self.columns:
+            columns |= {k: data.choices(k, data.labels_of(k)) for k in ("state", "second_action")}
+        if "rt" in self.columns:
+            rt = data.frame.get("rt", np.full(len(data), np.nan))
+            columns["rt"] = np.asarray(rt, float)[timeline.row]
+        if self.looks is not None and self._repeats:
+            events, shape = self._repeats.events, self.looks.shape[1:]
+            columns["looks"] = events.counts(*shape) if events else np.zeros(shape)
+        return Behaviour(data, columns)
 
-    def _measured(self, measure: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The trials on which the measure is known, and its observed and predicted values."""
+    def _repeated(self) -> Iterator[Behaviour]:
+        columns = self.columns | ({} if self.looks is None else {"looks": self.looks})
+        history = None if self.mode == "free" else self._observed
+        for draw in range(self.n_draws):
+            yield Behaviour(self.data, {name: x[draw] for name, x in columns.items()}, history)
+
+    def _is_known(self, measure: str) -> np.ndarray:
+        """The trials on which the measure has a meaning. Raises if it has none anywhere."""
         timeline, script = self.data.timeline, self._script
         if measure == "accuracy":
-            if (correct := timeline.correct_action).max() < 0:
+            if timeline.correct_action.max() < 0:
                 raise InputError("Accuracy needs a correct_action column. Use measure='reward'.")
-            return (
-                correct >= 0,
-                timeline.action == correct,
-                self.action == self.columns["correct_action"],
-            )
+            return timeline.correct_action >= 0
         if measure == "reward":
             if np.isnan(self.reward[0]).all():
                 raise InputError(
                     "What the predicted actions would have paid is not known. Pass reward_rule to "
                     "predict, or use measure='stay' or 'choice'."
                 )
-            return script.has_feedback, timeline.reward, self.reward
-        last = earlier_trial(timeline, script.is_answered, timeline.stimulus)
-        if last.max() < 0:
-            last = earlier_trial(timeline, script.is_answered, np.zeros_like(last))
-        before = self.action[:, last] if self.mode == "free" else timeline.action[last]
-        return last >= 0, timeline.action == timeline.action[last], self.action == before
+            return script.has_feedback
+        return self._observed.last >= 0 if measure == "stay" else script.is_answered
 
-    def _finished(self, table: pd.DataFrame, measure: str, *, has_observed: bool) -> pd.DataFrame:
-        if not has_observed:
+    def _cells(
+        self, by: By, by_subject: bool, x: str | None = None, bin_size: float | None = None
+    ) -> Cells:
+        is_used = Script.of(self.data, self.model.deadlines(self.data)).is_scored
+        return Cells(self.data, is_used, by, x, bin_size, by_subject)
+
+    def _table(
+        self,
+        measure: str,
+        measured: Callable[[Behaviour], Measured],
+        names: list[str],
+        cells: Cells,
+        probability: float,
+        quantiles: Sequence[float] | None = None,
+    ) -> pd.DataFrame:
+        repeats = map(measured, self._repeated())
+        table = cells.table(measured(self._observed), repeats, names, probability, quantiles)
+        if not self._script.was_run:
             table[["observed", "observed_se"]] = np.nan
         table.attrs = {"measure": measure, "mode": self.mode}
         return table

@@ -26,11 +26,14 @@ _MEASURES = {
     "reward": "Mean reward",
     "stay": "Proportion of choices repeated",
     "choice": "Proportion of choices",
+    "share": "Proportion of choices",
+    "rt": "Reaction time (s)",
     "fixations": "Fixations per trial",
 }
 _AXES = {
     "trial": "Trial",
     "repetition": "Presentation of the stimulus",
+    "from_reversal": "Trials from the reversal",
     "delay": "Trials since the stimulus was last shown",
 }
 
@@ -68,8 +71,28 @@ def fixations(
     return draw_curves(curves, x, min_trials)
 
 
+def rt_quantiles(
+    fits: Predictors, by: By = None, x: str | None = None, *, min_trials: int = 1, **options: Any
+) -> Figure:
+    """Quantiles of reaction time, in the data (points) and as predicted (lines, with 95% bands).
+
+    Parameters
+    ----------
+    fits, by, min_trials
+        As in `learning_curves`.
+    x
+        A column to draw a curve along for each quantile; by default the quantiles are the axis.
+    **options
+        Those of `Prediction.rt_quantiles`, such as ``bin_size`` and ``by_accuracy``.
+    """
+    curves = {
+        name: each.rt_quantiles(by, x, **options) for name, each in _predictions(fits).items()
+    }
+    return draw_curves(curves, x or "quantile", min_trials)
+
+
 def draw_curves(curves: Mapping[str, pd.DataFrame], x: str, min_trials: int = 1) -> Figure:
-    """A panel for each table from `Prediction.curve` or `Prediction.fixations`."""
+    """A panel for each table from a `Prediction`."""
     first = next(iter(curves.values()))
     if x not in first:
         raise InputError(f"A plot needs a column for x, not {x!r}. For one point, use curve.")
