@@ -15,11 +15,16 @@ type Record = dict[str, Any]
 FORMAT_VERSION = 2
 DESCRIPTION, FITS = "study.json", "study-fits"
 
-_OLD_DEFAULT = " If it is this study, give each Population condition_sd=0, its default at the time."
 _MODELS = "models", "simulating models"
 _CHANGE_NO_RESULT = "format", "bayescat version", "names", "populations"
 # What a description meant before it had these keys.
-_UNSTATED = {"format": 1, "sampler": 1, "sample sizes": None, "subject effects by level": False}
+_UNSTATED: dict[str, Any] = {
+    "format": 1,
+    "sampler": 1,
+    "sample sizes": None,
+    "subject effects by level": False,
+}
+_UNSTATED["fewest draws"] = 500
 
 
 class Folder:
@@ -47,8 +52,6 @@ class Folder:
             raise InputError(
                 f"{path} holds another study, which differs in its {', '.join(differences)}. "
                 "A study is never overwritten: choose another folder, or delete this one."
-                + _OLD_DEFAULT
-                * (earlier["format"] == 1 and "by condition" in content)
             )
         prepare_folder(Path(path, FITS))
         return cls(path)

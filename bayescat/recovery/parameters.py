@@ -41,8 +41,8 @@ def recover(
     reward_rule: RewardRule = None,
     stop: Stop = None,
     draws: int | None = None,
-    tune: int = 200,
-    chains: int = 2,
+    tune: int | None = None,
+    chains: int = 4,
     target_accept: float | None = None,
     cores: int | None = None,
     client: Any = None,
@@ -70,7 +70,6 @@ def recover(
         The same seed gives the same results, on any number of cores or workers.
     draws, tune, chains, target_accept
         As in `fit`, but to a looser standard of convergence. A fit that falls short is counted.
-        A run with jumps has half the warm-up.
     cores
         The most to use on this machine; by default, all.
     client
@@ -83,7 +82,7 @@ def recover(
     task = with_stop(task, stop)
     runner = Runner(n_studies, cores, client, out, progress)
     settings = study_settings(draws, tune, chains, seed, target_accept, out)
-    sizes = _sample_sizes(n_subjects) if np.ndim(n_subjects) else None  # type: ignore[arg-type]
+    sizes = _sample_sizes(n_subjects) if pd.api.types.is_list_like(n_subjects) else None
     each_size: list[Any] = sizes or [n_subjects]
     sources = [Source(model, task, parameters, size, reward_rule) for size in each_size]
     study = Study(sources, [model], settings, _estimates, draws is not None)
@@ -94,7 +93,7 @@ def recover(
 
 
 def _sample_sizes(given: Any) -> list[int]:
-    for size in given:
+    for size in (given := list(given)):
         check_whole("A sample size in n_subjects", size)
     if not 0 < len(given) == len(set(given)):
         raise InputError(f"n_subjects is {given!r}. List each sample size once, as in [20, 40].")
