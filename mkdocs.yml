@@ -6,6 +6,9 @@ nav:
   - index.md
   - data.md
   - models.md
+  - category-models.md
+  - reward-models.md
+  - reaction-times.md
   - fitting.md
   - formulas.md
   - comparing-models.md
