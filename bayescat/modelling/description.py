@@ -11,7 +11,15 @@ from bayescat.errors import InputError
 from bayescat.modelling.formulas import parse, terms_in
 from bayescat.modelling.links import Link
 from bayescat.modelling.model import Model, known_classes
-from bayescat.modelling.parameters import ByLevel, Free, Parameter, Setting, Tie, ZeroPoints
+from bayescat.modelling.parameters import (
+    ByLevel,
+    EqualShares,
+    Free,
+    Parameter,
+    Setting,
+    Tie,
+    ZeroPoints,
+)
 from bayescat.modelling.priors import Prior
 from bayescat.registry import built_in_models
 
@@ -29,10 +37,11 @@ def describe_model(model: Model) -> dict[str, Any]:
         "parameters": {
             name: {"link": [*astuple(p.link)], "centre": p.centre, "limits": [*p.limits]}
             | ({} if p.by in (None, "level" if p.is_shares else None) else {"by": p.by})
+            | ({"among": [*p.among]} if p.among else {})
             for name, p in model.parameters.items()
         },
         "settings": {name: _plain(setting) for name, setting in model.settings.items()},
-    }
+    } | ({} if model.learner is model else {"learner": describe_model(model.learner)})
 
 
 def has_same_settings(saved: dict[str, Any], current: dict[str, Any]) -> bool:
@@ -65,7 +74,7 @@ def from_format_1(description: dict[str, Any]) -> dict[str, Any]:
 
 def classes_named(description: dict[str, Any]) -> list[type[Model]]:
     """The classes of the described model's name that are defined, that of its own module first."""
-    classes = [cls for cls in known_classes() if cls.__name__ == description["name"]]
+    classes = [cls for cls in known_classes() if cls.__name__ == description["name"].split("(")[0]]
     return sorted(classes, key=lambda cls: cls.__module__ != description["module"])
 
 
@@ -76,6 +85,15 @@ def rebuilt_models(cls: type[Model], description: dict[str, Any]) -> Iterator[Mo
     no draws, so it is fixed at 0 and then at 1: the values at which a new term usually vanishes.
     """
     saved = _parameters(description)
+    if inner := description.get("learner"):
+        inherited = inner["options"] | inner["settings"]
+        arguments = {k: x for k, x in _arguments(description).items() if k not in inherited}
+        for learner in (x for kind in classes_named(inner) for x in rebuilt_models(kind, inner)):
+            model = cls.__new__(cls)
+            vars(model)["parameters"] = {k: x for k, x in saved.items() if k not in inherited}
+            cls.__init__(model, learner, **arguments)  # type: ignore[call-arg]
+            yield model
+        return
     gained = {
         name: np.clip([0, 1], *parameter.limits).tolist()
         for name, parameter in cls.parameters.items()
@@ -123,7 +141,13 @@ def _as_fitted(formula: str) -> str:
 
 def _parameters(description: dict[str, Any]) -> dict[str, Parameter]:
     return {
-        name: Parameter(Link(*p["link"]), p["centre"], limits=tuple(p["limits"]), by=p.get("by"))
+        name: Parameter(
+            Link(*p["link"]),
+            p["centre"],
+            limits=tuple(p["limits"]),
+            by=p.get("by"),
+            among=p.get("among", ()),
+        )
         for name, p in description["parameters"].items()
     }
 
@@ -138,6 +162,8 @@ def _plain(setting: Setting) -> dict[str, Any]:
         return {"by": setting.column, "levels": {k: _plain(x) for k, x in setting.settings.items()}}
     if isinstance(setting, ZeroPoints):
         return {"zero_points": True}
+    if isinstance(setting, EqualShares):
+        return {"equal_shares": True}
     if not isinstance(setting, Free):
         return {"tie": setting.target} if isinstance(setting, Tie) else {"fixed": setting}
     given = {field.name: getattr(setting, field.name) for field in fields(setting)}
@@ -154,6 +180,8 @@ def _setting(plain: dict[str, Any]) -> Setting:
         return ByLevel(plain["by"], {level: _setting(x) for level, x in plain["levels"].items()})
     if "zero_points" in plain:
         return ZeroPoints()
+    if "equal_shares" in plain:
+        return EqualShares()
     if "formula" not in plain:
         return Tie(plain["tie"]) if "tie" in plain else plain["fixed"]
     priors = {name: Prior(**value) for name, value in plain.items() if isinstance(value, dict)}

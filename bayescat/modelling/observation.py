@@ -9,6 +9,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from bayescat.data import Trials
+from bayescat.data.labels import label_text
 from bayescat.engine import Sequences, Tensor
 from bayescat.errors import InputError, unknown_name
 from bayescat.modelling.stimulus import EpisodeStimuli, OfTrial, Stimulus, represent
@@ -56,6 +57,21 @@ class Observation:
         return self._row_of(offers, position)
 
     @cached_property
+    def in_offered_order(self) -> list[Tensor]:
+        """The actions on offer in the order of their columns, and then -1 where there are fewer."""
+        data = self.data
+        if not data.options:
+            return [pt.constant(k, dtype="int64") for k in range(self.n_actions)]
+        cells = np.column_stack([data.choices(name, data.actions) for name in data.options])
+        if is_blank := (cells < 0).all(axis=1).any():  # such a trial offers every action
+            cells = np.hstack([cells, np.where(data.offered, np.arange(self.n_actions), -1)])
+        is_repeat = np.tril(cells[:, :, None] == cells[:, None], -1).any(axis=2)
+        cells = np.where(is_repeat, -1, cells)
+        cells = np.take_along_axis(cells, np.argsort(cells < 0, axis=1, kind="stable"), axis=1)
+        most = self.n_actions if is_blank else int(data.offered.sum(axis=1).max())
+        return [self.of_trial(column).astype("int64") for column in cells.T[:most]]
+
+    @cached_property
     def option_features(self) -> Tensor:
         """Each action's value on each dimension, as (action, dimension), numbered from 0."""
         if (table := self.data.option_features) is None:
@@ -82,6 +98,20 @@ class Observation:
         self._reads_mask = True
         sets, position = self._episodes.distinct_sets()
         return self._row_of(sets >= 0, position)
+
+    @cached_property
+    def is_trained(self) -> Tensor:
+        """For each row of `exemplars`, 1 if it gets feedback on some trial of the episode.
+
+        Of stimuli that have the same features, only the first is marked.
+        """
+        self._reads_mask, episodes, stimulus = True, self._episodes, self.data.timeline.stimulus
+        look = np.unique(self._prepared_features(), axis=0, return_inverse=True)[1][stimulus]
+        trials = pd.DataFrame({"episode": episodes.episode, "look": look, "row": episodes.local})
+        rows = trials[self._gets_feedback()].groupby(["episode", "look"])["row"].min()
+        marks = np.zeros((len(episodes.members), episodes.most))
+        marks[rows.index.get_level_values("episode"), rows] = 1
+        return self._row_of(marks, episodes.episode)
 
     def vector(self, *, by_level: bool = False) -> Stimulus:
         """The stimulus as a vector, in whichever exact form makes its inner products cheapest."""
@@ -139,6 +169,9 @@ class Observation:
                 "observation.is_exemplar."
             )
 
+    def _gets_feedback(self) -> np.ndarray:
+        return ~np.isnan(self.data.timeline.reward)
+
     def _forget_symbols(self) -> None:
         self._represented = {}
         for name, member in vars(Observation).items():
@@ -151,4 +184,12 @@ class Observation:
     def _prepared_features(self) -> np.ndarray:
         if self.data.features is None:
             raise InputError("This model needs features. Pass features=... to read_trials.")
-        return np.hstack(list(self.data.features.prepared.values()))
+        return np.hstack(list(self.data.features.scaled.values()))
+
+
+def action_named(option: str, label: object, data: Trials) -> int:
+    """The position among the trials' actions of the one that a model's option names."""
+    *names, wanted = (label_text(pd.Series([x])).iloc[0] for x in (*data.actions, label))
+    if wanted not in names:
+        raise unknown_name(f"{option}= names no action of {data.source}:", label, data.actions)
+    return names.index(wanted)
