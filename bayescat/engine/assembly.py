@@ -60,7 +60,7 @@ def assemble(passes: Passes, n_lookups: int) -> KernelCode:
             passes, Emitter(builder, frame, sequences.index, first, INTEGER(0)), length
         ) as at:
             with cgutils.for_range(builder, length) as loop:
-                at(loop.index).run(passes.forward)
+                at(loop.index, taped=passes.rows).run([*passes.opening, *passes.forward])
             with cgutils.for_range_slice(builder, INTEGER(0), length, INTEGER(LANES)) as (place, _):
                 real_lanes = first_lanes(builder, builder.sub(length, place))
                 at(place, taped=passes.taped, real_lanes=real_lanes).run(passes.parallel)
@@ -83,5 +83,5 @@ def started(passes: Passes, once: Emitter, length: ir.Value) -> Iterator[Callabl
         yield at
         with cgutils.for_range(builder, length) as loop:
             last_first = builder.sub(builder.sub(length, INTEGER(1)), loop.index)
-            at(last_first, taped=passes.taped).run(passes.backward)
+            at(last_first, taped=passes.taped | passes.rows).run(passes.backward)
         once.run(passes.finish)

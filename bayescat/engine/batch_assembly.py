@@ -66,7 +66,7 @@ def assemble_batch(passes: Passes, n_lookups: int, width: int) -> KernelCode:
         first, length = frame.bounds(sequence)
         once = Emitter(builder, frame, sequence, first, INTEGER(0))
         with started(passes, once, length) as at, cgutils.for_range(builder, length) as loop:
-            at(loop.index).run(passes.forward)
+            at(loop.index, taped=passes.rows).run([*passes.opening, *passes.forward])
     return KernelCode.of(frame, passes, n_lookups)
 
 

@@ -10,12 +10,11 @@ from itertools import product
 from math import prod
 
 import numpy as np
-import pytensor.tensor as pt
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import TypeCastingOp
 from pytensor.gradient import DisconnectedGrad, ZeroGrad
 from pytensor.graph import Constant, Variable, ancestors, graph_replace
-from pytensor.scalar import Mul
+from pytensor.scalar import Add, Maximum, Mul
 from pytensor.tensor import basic, special, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
@@ -33,6 +32,7 @@ _SAME_VALUE = (SpecifyShape, basic.ScalarFromTensor, basic.TensorFromScalar)
 _RESHAPES = (Reshape, JoinDims, SplitDims)
 _SOFTMAXES = (special.Softmax, special.LogSoftmax, special.LogSumExp)
 _LONGEST_CHOICE = 64
+_LOOPS = {Add: scalar.loop_sum, Maximum: scalar.loop_max}
 
 
 class Elements:
@@ -126,10 +126,11 @@ class Elements:
             case CAReduce():
                 terms, lengths = self._along(inputs[0], op.axis, index)
                 combine = scalar_function(op.scalar_op, tensor.dtype)
-                is_sum = op.scalar_op == pt.add.scalar_op and tensor.dtype != "bool"
                 if 0 in lengths:
                     return _of_no_terms(op)
-                return self._reduce(terms, lengths, combine, may_loop=is_sum and _loop_free(index))
+                may_loop = _loop_free(index) and tensor.dtype != "bool"
+                looping = _LOOPS.get(type(op.scalar_op)) if may_loop else None
+                return self._reduce(terms, lengths, combine, looping)
             case Dot() | Blockwise(core_op=Dot()):
                 return self._product(inputs[0], inputs[1], index)
             case basic.Alloc():
@@ -221,13 +222,14 @@ class Elements:
         self,
         term: Callable[..., Node],
         lengths: Sequence[int],
-        combine: Callable[..., Node] = Node.__add__,
-        *,
-        may_loop: bool = False,
+        combine: Callable[..., Node],
+        looping: Callable[[Node, Node], Node] | None,
     ) -> Node:
-        if may_loop and len(lengths) == 1 and lengths[0] > self.unroll_up_to:
+        # A largest term has no gradient in a loop, so it is written out for as long as it can be.
+        longest = max(self.unroll_up_to, _LONGEST_CHOICE * (looping is scalar.loop_max))
+        if looping and len(lengths) == 1 and lengths[0] > longest:
             counter = scalar.counter(lengths[0])
-            return scalar.loop_sum(term(counter), counter)
+            return looping(term(counter), counter)
         terms = [term(*at) for at in self.positions(lengths)]
         result = terms[0] if terms else ZERO
         for following in terms[1:]:
@@ -240,6 +242,14 @@ class Elements:
             raise CannotLower(f"work on all of a table of shape {tuple(lengths)} at every step")
         return [_nodes(at) for at in product(*map(range, lengths))]
 
+    def rows(self, lengths: Sequence[int]) -> list[Index]:
+        """The same, but in a large tensor the longest axis is left to a loop."""
+        if prod(lengths) <= scalar.SMALL_TABLE or max(lengths) <= self.unroll_up_to:
+            return self.positions(lengths)
+        axis = int(np.argmax(lengths))
+        others = self.positions([*lengths[:axis], *lengths[axis + 1 :]])
+        return [(*at[:axis], scalar.counter(lengths[axis]), *at[axis:]) for at in others]
+
     def _product(self, left: Variable, right: Variable, index: Index) -> Node:
         *batch, row, column = index
 
@@ -247,7 +257,8 @@ class Elements:
             factor = self.broadcast_at(left, (*batch, row, k))
             return factor * self.broadcast_at(right, (*batch, k, column))
 
-        return self._reduce(term, self.shape(left)[-1:], may_loop=_loop_free(index))
+        looping = scalar.loop_sum if _loop_free(index) else None
+        return self._reduce(term, self.shape(left)[-1:], Node.__add__, looping)
 
     def _joined(self, tensor: Variable, at: tuple[int, ...]) -> Node:
         axis, position = tensor.owner.op.axis, list(at)
@@ -270,8 +281,10 @@ class Elements:
         term, lengths = self._along(logits, axes, rest)
         if 0 in lengths:
             return constant(-np.inf)  # the total, since an empty softmax has no element
-        peak = apply("opaque", self._reduce(term, lengths, maximum))
-        total = self._reduce(lambda *at: exp(term(*at) - peak), lengths)
+        is_long = _loop_free(rest) and prod(lengths) > _LONGEST_CHOICE
+        largest, summed = (scalar.loop_max, scalar.loop_sum) if is_long else (None, None)
+        peak = apply("opaque", self._reduce(term, lengths, maximum, largest))
+        total = self._reduce(lambda *at: exp(term(*at) - peak), lengths, Node.__add__, summed)
         if is_total:
             return select(is_infinite(peak), peak, peak + log(total))
         shifted = self.at(logits, index) - peak

@@ -1,8 +1,11 @@
 """Writes scalar statements as LLVM instructions, on single numbers or on vectors of them."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -11,7 +14,7 @@ from bayescat.engine import elementary
 from bayescat.engine.elementary import DOUBLE, FUSE, INTEGER
 from bayescat.engine.frame import Frame
 from bayescat.engine.lanes import VECTOR, add_lanes, widened
-from bayescat.engine.scalar import Node, Statement, Table, Write, outside_loop, walk
+from bayescat.engine.scalar import Node, Statement, Table, Write, nodes_of, outside_loop, walk
 
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "remainder": "frem"}
 _COMPARISONS = {"less": "<", "at_most": "<=", "equal": "=="}
@@ -37,20 +40,24 @@ class Emitter:
         return replace(self, known=dict(self.known), **changes)  # type: ignore[arg-type]
 
     def run(self, statements: Iterable[Statement]) -> None:
-        for statement in statements:
-            if isinstance(statement, Node):
-                self._evaluate(statement)
-            elif statement.counter:
-                with self._loop(statement.counter, [*statement.index, statement.value]) as body:
-                    body._write(statement)
+        """Neighbouring sums share their loops, and so do neighbouring writes along one axis."""
+        for kind, group in groupby(statements, _kind):
+            some: list[Any] = list(group)
+            if kind == "sums":
+                self._sums(some)
+            elif kind == "single":
+                for each in some:
+                    self._evaluate(each) if isinstance(each, Node) else self._write(each)
             else:
-                self._write(statement)
+                with self._loop(some[0].counter, nodes_of(some)) as body:
+                    for each in some:
+                        body._write(each)
+
+    def _is_leaf(self, node: Node) -> bool:
+        return node in self.known or node in self.taped or node.op == "sum"
 
     def _evaluate(self, root: Node) -> ir.Value:
-        def is_leaf(node: Node) -> bool:
-            return node in self.known or node in self.taped or node.op == "sum"
-
-        for node in walk([root], is_leaf):
+        for node in walk([root], self._is_leaf):
             if node not in self.known:
                 self.known[node] = self._emit(node)
         return self.known[root]
@@ -76,7 +83,7 @@ class Emitter:
     def _emit(self, node: Node) -> ir.Value:
         builder = self.builder
         if node in self.taped:
-            return self._read(self.taped[node], ())
+            return self._read(self.taped[node], (node.counter,) if node.in_loop else ())
         match node.op:
             case "constant":
                 return DOUBLE(node.info)
@@ -85,7 +92,8 @@ class Emitter:
             case "index":
                 return self._index(node)
             case "sum":
-                return self._sum(*node.args)
+                self._sums([node])
+                return self.known[node]
         numbers = self._alike(node.args)
         if node.op in _ARITHMETIC:
             return getattr(builder, _ARITHMETIC[node.op])(*numbers, flags=FUSE)
@@ -172,13 +180,34 @@ class Emitter:
             body.known[counter] = loop.index
             yield body
 
-    def _sum(self, term: Node, counter: Node) -> ir.Value:
-        kind = self.frame.type_of(term)
-        total = cgutils.alloca_once_value(self.builder, kind(0.0))
-        with self._loop(counter, [term]) as body:
-            number = widened(self.builder, body._number(term), kind)
-            # Freedom to reorder the additions is what lets LLVM vectorise the loop.
-            flags = (*FUSE, "reassoc", "nsz")
-            added = self.builder.fadd(self.builder.load(total), number, flags=flags)
-            self.builder.store(added, total)
-        return self.builder.load(total)
+    def _sums(self, nodes: list[Node]) -> None:
+        """Those that need no other come first, in one loop for each counter."""
+
+        def is_due(node: Node) -> bool:
+            return node.op == "sum" and node not in self.known and node not in self.taped
+
+        while nodes := [*filter(is_due, nodes)]:
+            ready = [x for x in nodes if not any(map(is_due, walk(x.args[:1], self._is_leaf)))]
+            ready = ready or nodes[:1]
+            self._one_loop([node for node in ready if node.args[1] is ready[0].args[1]])
+
+    def _one_loop(self, nodes: list[Node]) -> None:
+        builder, terms = self.builder, [node.args[0] for node in nodes]
+        self.run(outside_loop(terms))
+        starts = [self.frame.type_of(x.args[0])(-math.inf if x.info else 0.0) for x in nodes]
+        totals = [cgutils.alloca_once_value(builder, start) for start in starts]
+        with self._loop(nodes[0].args[1], []) as body:
+            for node, total in zip(nodes, totals, strict=True):
+                old = builder.load(total)
+                new = widened(builder, body._number(node.args[0]), old.type)
+                if node.info == "max":
+                    builder.store(self._call("maximum", [old, new]), total)
+                else:  # freedom to reorder the additions is what lets LLVM vectorise the loop
+                    builder.store(builder.fadd(old, new, flags=(*FUSE, "reassoc", "nsz")), total)
+        self.known |= {node: builder.load(x) for node, x in zip(nodes, totals, strict=True)}
+
+
+def _kind(statement: Statement) -> object:
+    if isinstance(statement, Node):
+        return "sums" if statement.op == "sum" else "single"
+    return [node.loop for node in statement.index] if statement.counter else "single"

@@ -98,7 +98,12 @@ class Frame:
                 # LANES steps of one column stand together, so a vector of steps is one load.
                 group, lane = builder.udiv(row, INTEGER(LANES)), builder.urem(row, INTEGER(LANES))
                 first = at(given["tape"], group, LANES * self.tape_width, lane)
-                return builder.gep(first, [INTEGER(LANES * self.tape_columns[table.name])])
+                return at(
+                    first,
+                    builder.add(offset, INTEGER(self.tape_columns[table.name])),
+                    LANES,
+                    INTEGER(0),
+                )
             case "output":
                 return at(given["outputs"], INTEGER(int(table.name)), given["output_stride"], row)
             case "step" | "steady":

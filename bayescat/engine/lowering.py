@@ -74,7 +74,7 @@ def _initial_writes(elements: Elements, table: Table, start: Variable) -> list[W
     if prod(lengths) > SMALL_TABLE and not anywhere.in_loop:
         flat = replace(table, shape=(prod(lengths),))
         return [Write(flat, (counter(prod(lengths)),), anywhere, adds=True)]
-    return [Write(table, at, elements.at(start, at)) for at in elements.positions(lengths)]
+    return [Write(table, at, elements.at(start, at)) for at in elements.rows(lengths)]
 
 
 def _writes(elements: Elements, table: Table, tensor: Variable) -> list[Write]:
@@ -96,7 +96,7 @@ def _writes(elements: Elements, table: Table, tensor: Variable) -> list[Write]:
             )
             for w in _writes(elements, table, changed)[len(always) :]
         ]
-    positions = elements.positions(elements.shape(tensor))
+    positions = elements.rows(elements.shape(tensor))
     return [Write(table, at, elements.at(tensor, at)) for at in positions]
 
 
@@ -130,7 +130,7 @@ def _region_writes(elements: Elements, table: Table, tensor: Variable) -> list[W
     if adds and region and region[-1] is None and lengths[-1] > elements.unroll_up_to:
         positions = [(*at, counter(lengths[-1])) for at in elements.positions(lengths[:-1])]
     else:
-        positions = elements.positions(lengths)
+        positions = elements.rows(lengths)
     return [
         Write(table, within(region, at), elements.broadcast_at(written, at), adds)
         for at in positions

@@ -17,8 +17,10 @@ from bayescat.engine.scalar import (
     Table,
     Write,
     frontier,
+    is_state_row,
     load,
     nodes_of,
+    outside,
     outside_loop,
     walk,
 )
@@ -30,17 +32,26 @@ _LARGEST_STEP = 20_000
 @dataclass(frozen=True)
 class Passes:
     start: list[Statement]  # once: whatever is steady, and the initial state
-    forward: list[Statement]  # step by step: advance the state, and tape what later passes need
+    opening: list[Statement]  # step by step: copy long rows of the state, and run the loops
+    forward: list[Statement]  # and then advance the state, and tape what later passes need
     parallel: list[Statement]  # many steps at once: the outputs, and their adjoints
     backward: list[Statement]  # step by step, last first
     finish: list[Statement]  # once: from the steady adjoints to the gradient
     taped: dict[Node, Table]  # where later passes find the forward pass's numbers
+    rows: dict[Node, Table]  # where all passes find those copies
     n_outputs: int
     has_gradient: bool
 
     @property
     def statements(self) -> list[Statement]:
-        return [*self.start, *self.forward, *self.parallel, *self.backward, *self.finish]
+        return [
+            *self.start,
+            *self.opening,
+            *self.forward,
+            *self.parallel,
+            *self.backward,
+            *self.finish,
+        ]
 
     @property
     def tables(self) -> list[Table]:
@@ -51,7 +62,8 @@ class Passes:
 
 def plan(step: ScalarStep, *, gradient: bool, is_weighted: bool = True) -> Passes:
     """The passes for a step's outputs and, if asked, for the weighted gradient of the first."""
-    _check_loops(step)
+    if (n_nodes := len(walk([*nodes_of(step.writes), *step.outputs]))) > _LARGEST_STEP:
+        raise CannotLower(f"{n_nodes:,} separate operations")
     serial = set(walk(nodes_of(step.writes)))
 
     def is_serial(node: Node) -> bool:
@@ -74,14 +86,30 @@ def plan(step: ScalarStep, *, gradient: bool, is_weighted: bool = True) -> Passe
         for k, node in enumerate(dict.fromkeys(needed))
         if not _is_steady(node)
     }
-    if any(_is_state_row(node) for node in walk(nodes_of(backward), _is_forward)):
-        raise CannotLower("a long row of the state that is used other than linearly")
+    # A loop that runs while the state changes, or after it has, reads a copy of its rows.
+    later = walk([write.value for write in step.writes if write.counter], outside)
+    later += walk(nodes_of(backward), _is_forward)
+    rows = {
+        node: Table("tape", f"row_{k}", (node.counter.info,))
+        for k, node in enumerate(dict.fromkeys(filter(is_state_row, later)))
+    }
+    opening: list[Statement] = [
+        Write(table, (node.counter,), load(node.table, *node.args, version=-1))
+        for node, table in rows.items()
+    ]
 
     forward: list[Statement] = [Write(table, (), node) for node, table in taped.items()]
     forward += [*outside_loop(nodes_of(step.writes)), *step.writes]
+    opening += _loops_in(forward, _is_steady)
     steady = frontier(nodes_of([*forward, *parallel, *backward]), _is_steady)
     start: list[Statement] = [*steady, *step.initial]
-    return Passes(start, forward, parallel, backward, finish, taped, len(step.outputs), gradient)
+    passes = start, opening, forward, parallel, backward, finish
+    return Passes(*passes, taped, rows, len(step.outputs), gradient)
+
+
+def _loops_in(statements: list[Statement], is_known: Callable[[Node], bool]) -> list[Statement]:
+    """Their sums, as statements that stand together, so that they can share a loop."""
+    return [x for x in walk(nodes_of(statements), is_known) if x.op == "sum" and not is_known(x)]
 
 
 def _reverse_passes(
@@ -103,13 +131,13 @@ def _reverse_passes(
     for node, adjoint in adjoints.items():
         hand_over(node, adjoint, parallel)
 
-    adjoints, additions = reverse.sweep(seeds, _is_steady)
-    backward += additions
+    adjoints, writes = reverse.sweep(seeds, _is_steady)
+    additions: list[Statement] = [*writes]
     for node, adjoint in adjoints.items():
-        hand_over(node, adjoint, backward)
+        hand_over(node, adjoint, additions)
+    backward += [*_loops_in(additions, _is_forward), *additions]
 
-    _, additions = reverse.sweep(steady_seeds, lambda _: False)
-    return parallel, backward, finish + additions
+    return parallel, backward, [*finish, *reverse.sweep(steady_seeds, lambda _: False)[1]]
 
 
 def _is_steady(node: Node) -> bool:
@@ -123,18 +151,3 @@ def _is_forward(node: Node) -> bool:
 def _is_worth_taping(node: Node) -> bool:
     """The state has moved on, so what came from it must be taped; cheap data is read again."""
     return "state" in node.reads or any(part.op in _COSTLY for part in walk([node], _is_steady))
-
-
-def _is_state_row(node: Node) -> bool:
-    return node.op == "load" and node.in_loop and node.table.role == "state"
-
-
-def _check_loops(step: ScalarStep) -> None:
-    nodes = walk([*nodes_of(step.writes), *step.outputs])
-    if len(nodes) > _LARGEST_STEP:
-        raise CannotLower(f"{len(nodes):,} separate operations")
-    rows = [write.value for write in step.writes if write.counter]
-    if any(map(_is_state_row, walk(rows, lambda node: not node.in_loop))):
-        raise CannotLower("a long row of the state that is computed from another")
-    if any(_is_state_row(node) and all(i.op != "counter" for i in node.args) for node in nodes):
-        raise CannotLower("a long row of the state that is read out of order")

@@ -48,7 +48,7 @@ class KernelSource:
         if (key := (self.step.structure(), gradient, width)) in _generated:
             return _generated[key]
         assembled = assemble if width == 1 else partial(assemble_batch, width=width)
-        # Loops keep long rows cheap, but allow only linear uses; writing rows out allows any.
+        # Loops keep long rows cheap; writing rows out allows a few more operations on them.
         for unroll_up_to in (8, 1024):
             try:
                 passes = plan(

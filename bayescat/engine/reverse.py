@@ -12,15 +12,18 @@ from bayescat.engine.functions import log, sign
 from bayescat.engine.lowering import VALUES, ScalarStep
 from bayescat.engine.scalar import (
     ZERO,
+    CannotLower,
     Node,
     Statement,
     Table,
     Write,
     apply,
     is_finite,
+    is_state_row,
     load,
     loop_sum,
     nodes_of,
+    outside,
     select,
     walk,
 )
@@ -103,12 +106,20 @@ class Reverse:
                 continue
             adjoint = adjoint_of(write.table)
             taken = load(adjoint, *write.index, version=next(self._versions))
-            if write.counter:
-                received, _ = self._through_loop(write.value, taken, write.counter)
-            else:
-                received = [(write.value, taken)] if write.value in self.active else []
+            received = [(write.value, taken)] if write.value in self.active else []
+            if not write.counter:
+                statements += [taken] * len(received)
+            elif write.adds and not any(map(is_state_row, walk([write.value], outside))):
+                # The commonest kind, which can be summed here and now, without a copy.
+                seed = write.value, _share(write.value, taken, write.counter)
+                received = [*self.sweep([seed], outside)[0].items()]
+                statements += [amount for _, amount in received]
+            elif received:
+                copy = Table("adjoint", f"row_{next(self._versions)}", (write.counter.info,))
+                statements.append(Write(copy, (write.counter,), taken))
+                amount = load(copy, write.counter)
+                received = [(write.value, _share(write.value, amount, write.counter))]
             seeds += received
-            statements += [amount for _, amount in received]
             if not write.adds:
                 statements.append(Write(adjoint, write.index, ZERO))
         return statements, seeds
@@ -118,30 +129,41 @@ class Reverse:
     ) -> tuple[Adjoints, list[Write]]:
         """Push adjoints down. Returns those of the nodes that `stop`, and additions to tables."""
         adjoints: Adjoints = {}
+        # What a loop's nodes owe to one outside it is added up term by term, and summed once.
+        owed: dict[Node, Adjoints] = {}
 
-        def receive(shares: Iterable[tuple[Node, Node]]) -> None:
-            for node, share in shares:
-                if node in self.active and share is not ZERO:
-                    adjoints[node] = adjoints.get(node, ZERO) + share
+        def receive(node: Node, share: Node, loop: Node | None = None) -> None:
+            if node in self.active and share is not ZERO:
+                account, key = (
+                    (owed.setdefault(node, {}), loop)
+                    if loop and outside(node)
+                    else (adjoints, node)
+                )
+                account[key] = account.get(key, ZERO) + share
 
-        receive(seeds)
+        for seed in seeds:
+            receive(*seed)
         additions: list[Write] = []
         for node in reversed(walk(adjoints, stop)):
+            for counter, term in owed.pop(node, {}).items():
+                receive(node, loop_sum(term, counter))
             if stop(node) or node not in adjoints:
                 continue
             adjoint = adjoints.pop(node)
             if node.op == "load":
                 additions.append(Write(adjoint_of(node.table), node.args, adjoint, adds=True))
             elif node.op == "sum":
-                received, added = self._through_loop(node.args[0], adjoint, node.args[1])
-                receive(received)
-                additions += added
+                if node.info == "max":
+                    raise CannotLower("the slope of the largest number in a long row")
+                receive(node.args[0], adjoint, node.args[1])
             else:
-                receive(zip(node.args, _RULES[node.op](adjoint, node, *node.args), strict=True))
+                for arg, share in zip(
+                    node.args, _RULES[node.op](adjoint, node, *node.args), strict=True
+                ):
+                    receive(arg, share, node.counter if node.in_loop else None)
         return adjoints, additions
 
-    def _through_loop(
-        self, term: Node, adjoint: Node, counter: Node
-    ) -> tuple[list[tuple[Node, Node]], list[Write]]:
-        outside, additions = self.sweep([(term, adjoint)], lambda node: not node.in_loop)
-        return [(node, loop_sum(share, counter)) for node, share in outside.items()], additions
+
+def _share(value: Node, amounts: Node, counter: Node) -> Node:
+    """The adjoint of a value that was written along a row, given those of the row's cells."""
+    return amounts if value.in_loop else loop_sum(amounts, counter)

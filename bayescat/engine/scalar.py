@@ -55,7 +55,11 @@ class Node:
     args: tuple[Node, ...]
     info: Any
     reads: frozenset[str]  # roles of all the tables that it depends on
-    in_loop: bool  # whether it depends on the counter of a loop
+    loop: tuple[int, int] | None  # the length and the axis of the counter that it depends on
+
+    @property
+    def in_loop(self) -> bool:
+        return self.loop is not None
 
     def __add__(self, other: Node | float) -> Node:
         return apply("add", self, other)
@@ -73,6 +77,12 @@ class Node:
         return apply("neg", self)
 
     @property
+    def counter(self) -> Node:
+        """That of the loop which it is in."""
+        assert self.loop
+        return counter(*self.loop)
+
+    @property
     def table(self) -> Table:
         """The table that a load reads."""
         return self.info[0]
@@ -80,7 +90,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Write:
-    """Set or add to one cell of a table, or a row of cells if an index is a loop's counter."""
+    """Set or add to one cell of a table, or a row of cells if an index is in a loop."""
 
     table: Table
     index: tuple[Node, ...]
@@ -89,7 +99,7 @@ class Write:
 
     @property
     def counter(self) -> Node | None:
-        return next((node for node in self.index if node.op == "counter"), None)
+        return next((node.counter for node in self.index if node.in_loop), None)
 
 
 # A bare node as a statement means "evaluate this now, before later writes change its tables".
@@ -102,8 +112,9 @@ def _node(op: str, args: Sequence[Node] = (), info: Any = None) -> Node:
     key = (op, tuple(args), info)
     if (node := _existing.get(key)) is None:
         reads = frozenset([info[0].role] if op == "load" else []).union(*(a.reads for a in args))
-        in_loop = op == "counter" or (op != "sum" and any(arg.in_loop for arg in args))
-        node = _existing[key] = Node(op, tuple(args), info, reads, in_loop)
+        loop = None if op == "sum" else next((arg.loop for arg in args if arg.loop), None)
+        loop = (info, int(args[0].info)) if op == "counter" else loop
+        node = _existing[key] = Node(op, tuple(args), info, reads, loop)
     return node
 
 
@@ -188,6 +199,11 @@ def loop_sum(term: Node, over: Node) -> Node:
     return ZERO if term is ZERO else _node("sum", [term, over])
 
 
+def loop_max(term: Node, over: Node) -> Node:
+    """The largest term, or NaN if any is. To all but its own rules it is a sum."""
+    return _node("sum", [term, over], "max")
+
+
 def walk(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
     """The nodes under `roots`, each after its arguments, not looking beneath those that `stop`."""
     order: dict[Node, None] = {}
@@ -208,9 +224,17 @@ def frontier(roots: Iterable[Node], stop: Callable[[Node], bool]) -> list[Node]:
     return [node for node in walk(roots, stop) if stop(node) and node.op != "constant"]
 
 
+def outside(node: Node) -> bool:
+    return not node.in_loop
+
+
+def is_state_row(node: Node) -> bool:
+    return node.op == "load" and node.in_loop and node.table.role == "state"
+
+
 def outside_loop(roots: Iterable[Node]) -> list[Node]:
     """What must be known before a loop over `roots` starts."""
-    return frontier(roots, lambda node: not node.in_loop)
+    return frontier(roots, outside)
 
 
 def nodes_of(statements: Iterable[Statement]) -> list[Node]:

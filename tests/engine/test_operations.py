@@ -125,3 +125,39 @@ def test_vectors_in_lanes_give_what_each_gives_alone(n_vectors):
         scores, gradient = program.with_gradient(vector)
         np.testing.assert_allclose(totals[:, k], np.bincount(targets, scores), rtol=1e-13)
         np.testing.assert_allclose(slopes[:, k], gradient, rtol=1e-12)
+
+
+LONG_ROWS = {
+    "decay, then a cell": lambda w, x, v, k: (w * v[0])[1, k].set(v[1]),
+    "a cell, then all from all": lambda w, x, v, k: pt.tanh(w[0, k].inc(v[0])[::-1] * x + v[1]),
+    "error times activation": lambda w, x, v, k: (
+        w + v[0] * (1 - w @ x)[:, None] * pt.exp(-v[1] * x)
+    ),
+    "reversed": lambda w, x, v, k: v[0] * w[:, ::-1] + v[1] * x,
+    "one row from the other": lambda w, x, v, k: w[0].inc(v[0] * w[1] ** 2)[1].set(v[1]),
+    "normalised": lambda w, x, v, k: pt.special.softmax(v[0] * w + v[1] * x, axis=1),
+}
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.filterwarnings("error::bayescat.SlowModelWarning")
+@pytest.mark.parametrize("name", LONG_ROWS)
+def test_work_on_a_long_axis_is_a_loop_that_equals_the_scan(name):
+    rng, length = np.random.default_rng(0), 1100
+    sequences = Sequences([0, 4, 7], np.zeros(7))
+    v = [sequences.parameter(np.repeat([k, k + 2], [4, 3])) for k in range(2)]
+    x = sequences.lookup(rng.random((7, length)))[sequences.index(np.arange(7))] / 30
+    k = sequences.index(rng.integers(length, size=7))
+
+    def advance(state):
+        output = pt.logsumexp(state["w"][0] * x) + v[1] * (state["w"][1] ** 2 @ x)
+        return {"w": LONG_ROWS[name](state["w"], x, v, k)}, [output]
+
+    program, values = sequences.trace({"w": v[0] * pt.ones((2, length))}, advance), rng.random(4)
+    scores, slopes = program.scan_function(gradient=True)(values, np.ones(1), *program.data.arrays)
+    assert program.kernel_code(gradient=True, width=4)
+    in_lanes = Batch(program, np.arange(7), 7).with_gradient(values[:, None])
+    for found in program.with_gradient(values), [each[:, 0] for each in in_lanes]:
+        np.testing.assert_allclose(found[0], scores, rtol=1e-11)
+        np.testing.assert_allclose(found[1], slopes, rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(program.run(values)[0], scores, rtol=1e-11)
