@@ -1,6 +1,5 @@
 """Everything that users call, on a small and a large input, and how the gradient's cost grows."""
 
-import os
 import re
 import subprocess
 import sys
@@ -19,13 +18,12 @@ import pytensor.tensor as pt
 import xarray as xr
 from arviz_stats.base import array_stats
 from joblib import cpu_count
-from measuring import seconds
+from measuring import gradients_in_lanes, seconds
 
 import bayescat as bc
 from bayescat.comparison.psis import leave_one_out
 from bayescat.fits.settings import Settings
 from bayescat.hierarchy import Hierarchy
-from bayescat.modelling.scoring import Scorer
 
 SET_SIZE, SCENES, GAZE = bc.tasks.SetSizeTask(), bc.tasks.SceneTask(), bc.tasks.GazeTask()
 FIRST_DRAW = """
@@ -48,10 +46,11 @@ def users_model() -> bc.Model:
 def typical(model: bc.Model) -> dict:
     """Parameters at the centres of their priors."""
     values = {
-        k: model.link(k).to_natural(np.full(3, model.parameters[k].centre)) for k in model.free
+        k: float(model.link(k).to_natural(np.full(3, model.parameters[k].centre))[0])
+        for k in model.free
     }
-    shares = dict.fromkeys(SCENES.levels, 1 / 3)
-    return {k: shares if k == "level_share" else x[0] for k, x in values.items()}
+    shares = {"level_share": SCENES.levels, "attention": ("f1", "f2", "f3")}
+    return {k: dict.fromkeys(shares[k], 1 / 3) if k in shares else x for k, x in values.items()}
 
 
 def simulated(model: bc.Model, task: bc.tasks.Task, n_subjects: int) -> bc.Trials:
@@ -59,16 +58,16 @@ def simulated(model: bc.Model, task: bc.tasks.Task, n_subjects: int) -> bc.Trial
 
 
 def kernel_cost(model: bc.Model, data: bc.Trials) -> dict:
-    hierarchy = Hierarchy(model, data)
-    program = Scorer(model, data, hierarchy.slots).program
-    values = hierarchy.values(hierarchy.prior_draws(1, np.random.default_rng(0)), 0) / 2
-    program.with_gradient(values)
+    """For each of 8 vectors in one call of `Likelihood.gradient`."""
+    gradients, arrays = (
+        gradients_in_lanes(model, data),
+        bc.Likelihood(model, data).scorer.program.data,
+    )
     tracemalloc.start()
-    program.with_gradient(values)
-    memory = tracemalloc.get_traced_memory()[1] + sum(x.nbytes for x in program.data.arrays)
+    gradients()
+    memory = tracemalloc.get_traced_memory()[1] + sum(x.nbytes for x in arrays.arrays)
     tracemalloc.stop()
-    taken = min(seconds(program.with_gradient, values, repeats=3) for _ in range(10))
-    steps = len(program.data.observed)
+    taken, steps = min(seconds(gradients) for _ in range(5)) / 8, len(arrays.observed)
     return {"steps": steps, "ms": taken * 1e3, "ns a step": taken * 1e9 / steps, "MB": memory / 1e6}
 
 
@@ -85,6 +84,11 @@ def models() -> Iterator[dict]:
         "RLWM, Euclidean": (bc.RLWM(distance="euclidean"), SCENES),
         "RLAttn": (bc.RLAttn(), GAZE),
         "RLAttn, generalize": (bc.RLAttn(generalize=True), GAZE),
+        "QLearning": (bc.QLearning(), bc.tasks.SelectionTask()),
+        "TwoStep": (bc.TwoStep(), bc.tasks.TwoStepTask()),
+        "Diffusion(QLearning)": (bc.Diffusion(bc.QLearning()), bc.tasks.BanditTask()),
+        "Race(SetSizeRLWM)": (bc.Race(bc.SetSizeRLWM()), SET_SIZE),
+        **{x.__name__: (x(), bc.tasks.CategoryTask()) for x in (bc.GCM, bc.Prototype, bc.ALCOVE)},
     }
     for name, (model, task) in cases.items():
         costs = {n: kernel_cost(model, simulated(model, task, n)) for n in (3, 120)}
@@ -178,17 +182,11 @@ def calls() -> Iterator[dict]:
 
 
 def starting() -> Iterator[dict]:
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={cache}"}
-        for name, arguments in {
-            "import bayescat": ["-c", "import bayescat"],
-            "bayescat --help": ["-m", "bayescat", "--help"],
-            "First draw, empty cache": ["-c", FIRST_DRAW, "20"],
-            "First draw, the same data": ["-c", FIRST_DRAW, "20"],
-            "First draw, other data": ["-c", FIRST_DRAW, "23"],
-        }.items():
-            started = perf_counter()
-            subprocess.run(
-                [sys.executable, *arguments], env=environment, check=True, capture_output=True
-            )
-            yield {"from starting Python": name, "elapsed, s": perf_counter() - started}
+    for name, arguments in {
+        "import bayescat": ["-c", "import bayescat"],
+        "bayescat --help": ["-m", "bayescat", "--help"],
+        "First draw": ["-c", FIRST_DRAW, "20"],
+    }.items():
+        started = perf_counter()
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+        yield {"from starting Python": name, "elapsed, s": perf_counter() - started}

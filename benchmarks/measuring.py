@@ -30,7 +30,10 @@ def gradient_function(model: bc.Model, data: bc.Trials) -> tuple[Callable, np.nd
 def gradients_in_lanes(model: bc.Model, data: bc.Trials, n_vectors: int = 8) -> Callable:
     """A call of `Likelihood.gradient` at typical values, after one that has made its kernel."""
     likelihood = bc.Likelihood(model, data)
-    centres = [model.prior(name).distribution.median() for name in likelihood.effects]
+    centres = [
+        likelihood.hierarchy.coefficient_priors[k].distribution.median()
+        for k in likelihood.coefficients
+    ]
     shape = n_vectors, len(data.subjects), len(centres)
     function = partial(likelihood.gradient, np.random.default_rng(0).normal(centres, 0.5, shape))
     function()

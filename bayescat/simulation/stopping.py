@@ -43,8 +43,6 @@ def lengthened(design: Trials, rng: np.random.Generator) -> Trials:
     if not parts:
         return design
     added = pd.concat(parts).assign(action=np.nan, reward=np.nan, scored=True, **{ADDED: True})
-    if "gaze_valid" in frame:
-        added["gaze_valid"] = True
     frame = pd.concat([frame.assign(**{ADDED: False}), added], ignore_index=True)
     return replace(design, frame=frame)
 

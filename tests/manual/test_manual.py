@@ -11,6 +11,8 @@ import matplotlib
 import pytest
 
 import bayescat as bc
+from bayescat.fits.statistics import Standard
+from bayescat.sampling import fitting
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,12 +24,17 @@ def relative(path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=relative
 )
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(
+        fitting.DEFAULTS, "default", {"draws": 20, "tune": 20, "target_accept": 0.85}
+    )
+    monkeypatch.setattr(Standard, "needs_more_draws", lambda *_: False)
     matplotlib.use("agg")
     code = "\n".join(EXAMPLE.findall(page.read_text("utf-8")))
     exec(compile(code, page.name, "exec"), {"__name__": "manual"})

@@ -11,6 +11,7 @@ from bayescat.errors import InputError
 from bayescat.modelling.steps import Events, Repeats
 from bayescat.modelling.trial import Trial
 from bayescat.models.gaze.knowledge import GazeObservation, Knowledge
+from bayescat.simulation.script import Script
 from bayescat.tasks.base import text_at
 
 FORCED_DECISION_AFTER = 50
@@ -27,7 +28,7 @@ class Looks(Repeats):
         knowledge, row = Knowledge.of(data), data.timeline.row
         is_tracked, events = row >= 0, None
         if "gaze_valid" in data.frame:
-            is_tracked &= data.frame["gaze_valid"].to_numpy(bool)[row]
+            is_tracked &= data.frame["gaze_valid"].to_numpy(bool)[row] | Script.of(data).is_added
             events = recorded_looks(data)
             # With a column of validity but no table of fixations, no gaze is known.
             is_run = data.fixations is None and (data.timeline.action >= 0).any()
