@@ -91,7 +91,7 @@ def rebuilt_models(cls: type[Model], description: dict[str, Any]) -> Iterator[Mo
         for learner in (x for kind in classes_named(inner) for x in rebuilt_models(kind, inner)):
             model = cls.__new__(cls)
             vars(model)["parameters"] = {k: x for k, x in saved.items() if k not in inherited}
-            cls.__init__(model, learner, **arguments)  # type: ignore[call-arg]
+            cls.__init__(model, learner, **arguments)  # type: ignore[arg-type, call-arg]
             yield model
         return
     gained = {

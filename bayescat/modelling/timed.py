@@ -30,7 +30,9 @@ class Process(Protocol):
     Its methods are those of `Timing`, before outliers and the non-decision time.
     """
 
-    n_uniforms: int
+    @property
+    def n_uniforms(self) -> int:
+        """How many uniform numbers `draw` takes."""
 
     def log_in_time(self, limit: Tensor | None) -> Tensor | None:
         """For each option, the log-probability of ending there by `limit`, if that is known."""
@@ -196,11 +198,10 @@ class _WithOutliers:
         self._process = model.process(log_p, is_offered, trial, p)
         self.n_uniforms = 3 + self._process.n_uniforms
 
-        given = model.deadline or model.longest
-        is_column = isinstance(given, str)
-        self._longest = (
-            trial.column(str(given)) if is_column else pt.constant(given, dtype="float64")
-        )
+        if isinstance(given := model.deadline or model.longest, str):
+            self._longest = trial.column(given)
+        else:  # as data and not a constant, so that the studies of a recovery share one kernel
+            self._longest = trial.of_trial(np.full(len(trial.data.timeline), given, float))
         self._limit = None if model.deadline is None else self._longest - p.non_decision_time
         self._log_kept = log_or(1 - p.outlier, IMPOSSIBLE)
         self._log_guess = log_or(p.outlier, IMPOSSIBLE) - pt.log(self._n_offered)

@@ -312,7 +312,8 @@ class Prediction:
         if np.ndim(quantiles) != 1 or not len(quantiles):
             raise InputError("quantiles must be a list, such as [0.1, 0.5, 0.9].")
         check_probabilities("quantiles", quantiles)
-        if by_accuracy := self.measure == "accuracy" if by_accuracy is None else by_accuracy:
+        by_accuracy = self.measure == "accuracy" if by_accuracy is None else by_accuracy
+        if by_accuracy:
             self._is_known("accuracy")
         measured = partial(measures.reaction_times, by_accuracy=by_accuracy)
         cells = self._cells(by, by_subject, x, bin_size)

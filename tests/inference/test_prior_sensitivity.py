@@ -15,6 +15,8 @@ from bayescat.fits.sensitivity import driven_by_priors
 from bayescat.hierarchy import Hierarchy
 from bayescat.registry import built_in_models
 
+# Three tasks have no correct action, and a bound's prior is symmetric about chance.
+UNJUDGED = (bc.PVL, bc.ORL, bc.TwoStep, bc.DecisionBound)
 TASKS = {
     "RL": bc.tasks.SceneTask(),
     "FeatureRL": bc.tasks.SceneTask(),
@@ -22,6 +24,15 @@ TASKS = {
     "RLWM": bc.tasks.SceneTask(),
     "SetSizeRLWM": bc.tasks.SetSizeTask(),
     "RLAttn": bc.tasks.GazeTask(),
+    "CueAttn": bc.tasks.GazeTask(),
+    "QLearning": bc.tasks.SelectionTask(),
+    "KalmanFilter": bc.tasks.BanditTask(drift=0.03),
+    "WinStayLoseShift": bc.tasks.BanditTask(),
+    "GoNoGo": bc.tasks.GoNoGoTask(),
+    "GCM": bc.tasks.CategoryTask("IV"),
+    "Prototype": bc.tasks.CategoryTask("IV"),
+    "ALCOVE": bc.tasks.CategoryTask("IV"),
+    "DimensionRL": bc.tasks.DimensionsTask(),
 }
 
 
@@ -126,7 +137,9 @@ def at_chance_and_perfect(model, task, n_learners=200):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cls", [x for x in built_in_models().values() if x().free])
+@pytest.mark.parametrize(
+    "cls", [x for x in built_in_models().values() if x().free and x not in UNJUDGED]
+)
 def test_default_priors_imply_neither_all_chance_nor_all_perfect(cls):
     shares = at_chance_and_perfect(cls(), TASKS[cls.__name__])
     print(f"\n{cls.__name__}: {shares[0]:.0%} at chance, {shares[1]:.0%} perfect")

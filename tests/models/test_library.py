@@ -61,6 +61,7 @@ def test_the_kernel_equals_the_plain_scan(name):
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.slow
 def test_a_saved_fit_comes_back_with_its_class_and_its_latents(name, fake_fit, tmp_path):
     case = CASES[name]
     fit = fake_fit(case.model(), bc.read_trials(**random_study(case)), draws=4)

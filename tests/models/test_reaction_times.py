@@ -58,6 +58,7 @@ def test_each_trial_scores_as_in_the_reference(cls, deadline):
 
 
 @both
+@pytest.mark.slow
 def test_the_gradient_is_right_at_very_short_and_very_long_times(cls):
     times = 0.25 + np.array([1e-4, 1e-2, 0.12, 0.14, 0.7, 0.8, 5, 100])
     actions = np.repeat([1, 2, np.nan], len(times))
@@ -99,6 +100,7 @@ def test_the_density_and_the_chance_of_a_miss_sum_to_one(cls):
 
 @both
 @pytest.mark.parametrize("deadline", [None, 1.0])
+@pytest.mark.slow
 def test_simulated_answers_times_and_misses_follow_the_density(cls, deadline):
     model = cls(bc.Guess(), deadline=deadline, longest=None if deadline else 3, outlier=0.1)
     values, task = VALUES[cls] | BIAS, bc.tasks.BanditTask(n_trials=1000)
@@ -117,6 +119,7 @@ def test_simulated_answers_times_and_misses_follow_the_density(cls, deadline):
 
 
 @both
+@pytest.mark.slow
 def test_a_deadline_leaves_the_score_of_simulated_learners_unbiased(cls):
     values = LEARNING | {k: x for k, x in VALUES[cls].items() if k in cls(bc.Guess()).free}
     model = cls(bc.QLearning(), deadline=1.4 if cls is bc.Diffusion else 0.95)

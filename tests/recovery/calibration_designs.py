@@ -8,6 +8,7 @@ from bayescat.hierarchy import Hierarchy
 N_SUBJECTS, N_STUDIES = 4, 300
 
 SCENES = bc.tasks.SceneTask(n_trials=12, blocks_per_level=1, n_features=16)
+BANDIT, CATEGORIES = bc.tasks.BanditTask(n_trials=30), bc.tasks.CategoryTask("IV", n_passes=4)
 SESSIONS = bc.tasks.BanditTask(n_trials=30, reversals=1, groups=["control", "patient"], sessions=2)
 
 DESIGNS = {
@@ -17,6 +18,19 @@ DESIGNS = {
     "RLWM": (bc.RLWM(), SCENES),
     "SetSizeRLWM": (bc.SetSizeRLWM(), bc.tasks.SetSizeTask((2, 6), n_repetitions=6)),
     "RLAttn": (bc.RLAttn(), bc.tasks.GazeTask(n_trials=16)),
+    "CueAttn": (bc.CueAttn(), bc.tasks.GazeTask("II", n_trials=16)),
+    "QLearning": (bc.QLearning(), BANDIT),
+    "KalmanFilter": (bc.KalmanFilter(), BANDIT),
+    "WinStayLoseShift": (bc.WinStayLoseShift(), BANDIT),
+    "GoNoGo": (bc.GoNoGo(), bc.tasks.GoNoGoTask(n_repetitions=8)),
+    "PVL": (bc.PVL(), bc.tasks.IowaTask(n_trials=30)),
+    "ORL": (bc.ORL(), bc.tasks.IowaTask(n_trials=30)),
+    "TwoStep": (bc.TwoStep(), bc.tasks.TwoStepTask(n_trials=30)),
+    "GCM": (bc.GCM(), CATEGORIES),
+    "Prototype": (bc.Prototype(), CATEGORIES),
+    "ALCOVE": (bc.ALCOVE(), CATEGORIES),
+    "DecisionBound": (bc.DecisionBound(), CATEGORIES),
+    "DimensionRL": (bc.DimensionRL(), bc.tasks.DimensionsTask(n_blocks=2)),
     "formula": (bc.RL(learning_rate="~ group * session", lapse=0, correlated=True), SESSIONS),
 }
 

@@ -48,6 +48,7 @@ def assert_the_mean_score_is_zero(model, data, point):
 
 
 @pytest.mark.parametrize("name", CLASSIC)
+@pytest.mark.slow
 def test_simulated_learners_follow_the_likelihood(name):
     model, task = CLASSIC[name]
     point, values = typical(model, task.design(2, seed=0))

@@ -61,7 +61,9 @@ class DecisionBound(Model):
         if features is not None:
             if not (features := [*map(str, as_list(features))]):
                 raise InputError("features is empty. Name one or more, or use bc.Guess.")
-            vectors = {k: replace(x, among=features) for k, x in self.parameters.items() if x.by}
+            vectors = {
+                k: replace(x, among=(*features,)) for k, x in self.parameters.items() if x.by
+            }
             vars(self)["parameters"] = self.parameters | vectors
         super().__init__(features=features, **settings)
 

@@ -39,9 +39,7 @@ def decision_bound(fit: Fit, subject: object) -> Figure:
         panel.scatter(*points[timeline.action[is_own] == k].T, s=14, alpha=0.6, **look)
         for k, look in enumerate(styles(2))
     ]
-    grid = np.meshgrid(
-        *(np.linspace(*ends, _GRID) for ends in (panel.get_xlim(), panel.get_ylim()))
-    )
+    grid = np.meshgrid(*(np.linspace(a, b, _GRID) for a, b in (panel.get_xlim(), panel.get_ylim())))
     x = np.stack([grid[shown.index(name)] for name in used], axis=2)
     own = data.included.index(str(subject))
     for draw in np.arange(_N_BOUNDS) * len(slope) // _N_BOUNDS:
