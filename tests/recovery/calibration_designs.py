@@ -5,7 +5,7 @@ from math import comb
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
 
-N_SUBJECTS, N_STUDIES = 4, 300
+N_SUBJECTS, N_STUDIES = 4, 360
 
 SCENES = bc.tasks.SceneTask(n_trials=12, blocks_per_level=1, n_features=16)
 BANDIT, CATEGORIES = bc.tasks.BanditTask(n_trials=30), bc.tasks.CategoryTask("IV", n_passes=4)
