@@ -13,6 +13,7 @@ from bayescat.data.episodes import block_columns
 from bayescat.data.labels import counted, listed, quoted
 from bayescat.errors import InputError
 from bayescat.modelling.scoring import Scorer
+from bayescat.modelling.steps import Repeats
 from bayescat.modelling.timing import RESPONSE, joined
 
 type Parts = tuple[str, ...]
@@ -58,10 +59,13 @@ class Coverage:
     parts: Parts
     is_scored: np.ndarray  # along the timeline
     log_chance: float  # of all of them, for an agent that picks evenly among its options
+    repeats: Repeats | None
 
     @classmethod
     def of(cls, scorer: Scorer, parts: Parts) -> Coverage:
-        return cls(scorer.data, parts, scorer.scored(parts), scorer.log_chance(parts))
+        repeats = scorer.trial.repeats
+        repeats = repeats if repeats and repeats.name in parts else None
+        return cls(scorer.data, parts, scorer.scored(parts), scorer.log_chance(parts), repeats)
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -121,8 +125,11 @@ def _differences(first: Coverage, second: Coverage, names: tuple[str, str]) -> I
     if {RESPONSE, "rt"} & set(first.parts):
         mine, theirs = (x.frame["rt"].where(x.frame["action"].notna(), 0) for x in (first, second))
         conflicts["reaction times"] = mine.to_numpy() != theirs.to_numpy()
-    if "gaze" in first.parts:
-        conflicts["fixations"] = _looks(first) != _looks(second)
+    if first.repeats and second.repeats:
+        conflicts["fixations"] = (
+            _sequences(first.repeats)[first.is_scored]
+            != _sequences(second.repeats)[second.is_scored]
+        )
     for what, differs in conflicts.items():
         if differs.any():
             yield f"the {what} differ on {describe(trials[0][differs])}"
@@ -147,9 +154,9 @@ def _reward_conflicts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return differs
 
 
-def _looks(coverage: Coverage) -> np.ndarray:
-    """Each scored trial's fixations as one text."""
-    timeline, features = coverage.data.timeline, coverage.data.features
-    names = np.array(features.all_names if features else (), object)[timeline.looks]
-    looks = [repr(list(trial)) for trial in np.split(names, timeline.look_starts[1:-1])]
-    return np.where(timeline.gaze_valid, np.array(looks, object), "lost")[coverage.is_scored]
+def _sequences(repeats: Repeats) -> np.ndarray:
+    """Each trial's repeated responses as one text."""
+    events, n_trials = repeats.require_events(), len(repeats.is_known)
+    labels = np.array(repeats.labels, object)[events.option]
+    texts = [repr(list(x)) for x in np.split(labels, events.trial.searchsorted(range(1, n_trials)))]
+    return np.where(repeats.is_known, np.array(texts, object), "unknown")

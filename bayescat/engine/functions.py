@@ -111,6 +111,26 @@ def _erfc(x: Node) -> Node:
     return select(less(x, 0), constant(2) - tail, tail)
 
 
+def _erf(x: Node) -> Node:
+    terms = [
+        2 / math.sqrt(math.pi) * (-1) ** n / math.factorial(n) / (2 * n + 1) for n in range(13)
+    ]
+    return select(less(apply("abs", x), 0.5), _polynomial(x * x, terms) * x, ONE - _erfc(x))
+
+
+def _gammaln(x: Node) -> Node:
+    """Stirling's series at x + 12, brought back by the recurrence; and reflected below 0."""
+    is_negative = less(x, 0)
+    y = select(is_negative, ONE - x, x)
+    far = y + 12
+    series = _polynomial(
+        ONE / (far * far), [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360]
+    )
+    product = reduce(Node.__mul__, [(y + k) / far for k in range(12)])
+    value = (y - 0.5) * log(far) - far + math.log(2 * math.pi) / 2 + series / far - log(product)
+    return select(is_negative, -log(apply("abs", _sine(x * math.pi)) / math.pi) - value, value)
+
+
 def _expm1(x: Node) -> Node:
     series = _polynomial(x, [1 / math.factorial(n) for n in range(1, 15)]) * x
     return select(less(apply("abs", x), 0.4), series, exp(x) - 1)
@@ -179,6 +199,8 @@ _FUNCTIONS: dict[type, Callable[..., Node]] = {
     ps.Tanh: _tanh,
     ps.Sin: _sine,
     ps.Cos: partial(_sine, shift=0.5),
+    ps.Erf: _erf,
+    ps.GammaLn: _gammaln,
     ps.Erfc: _erfc,
     ps.Erfcx: _erfcx,
     ps.Maximum: maximum,

@@ -133,6 +133,9 @@ class PotentialOutcomes:
         design, outcome = self.design, recorded_outcome(self.design, column)
         positions = [design.choices(cause, design.labels_of(cause)) for cause in causes]
         is_known = ~np.isnan(outcome) & (np.min(positions, axis=0) >= 0)
+        if "design_subject" in design.frame:  # copies of one subject are no further evidence
+            originals = design.frame.drop_duplicates("design_subject")["subject"]
+            is_known &= np.isin(design.subjects, originals)[design.timeline.subject]
         shape = [len(design.labels_of(cause)) for cause in causes]
         key = np.ravel_multi_index([x[is_known] for x in positions], shape)
         timeline, outcome = design.timeline, outcome[is_known].astype(int)

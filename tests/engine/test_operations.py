@@ -7,6 +7,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from pytensor.compile import Mode
+from scipy import special
 
 from bayescat.engine import Batch, Sequences, native
 
@@ -161,3 +162,18 @@ def test_work_on_a_long_axis_is_a_loop_that_equals_the_scan(name):
         np.testing.assert_allclose(found[0], scores, rtol=1e-11)
         np.testing.assert_allclose(found[1], slopes, rtol=1e-9, atol=1e-12)
     np.testing.assert_allclose(program.run(values)[0], scores, rtol=1e-11)
+
+
+@pytest.mark.filterwarnings("error::bayescat.SlowModelWarning")
+def test_erf_and_gammaln_equal_scipys():
+    x = np.concatenate([np.linspace(-6.05, 6.05, 121), [1e-9, 170.0, 1e6]])
+    slopes = 2 / np.sqrt(np.pi) * np.exp(-(x**2)), special.digamma(x)
+    for name, slope in zip(["erf", "gammaln"], slopes, strict=True):
+        program = program_of(lambda v, name=name: getattr(pt, name)(v[0]), len(x), 1)
+        is_inside = (name == "erf") | (abs(x - x.round()) > 1e-12) | (x > 0.5)
+        for found, expected in zip(
+            program.with_gradient(x), [getattr(special, name)(x), slope], strict=True
+        ):
+            np.testing.assert_allclose(
+                found[is_inside], expected[is_inside], rtol=1e-11, atol=1e-13
+            )

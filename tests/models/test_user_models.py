@@ -10,7 +10,7 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 from cases import random_tables, vectors
-from scipy.special import erf, log_softmax
+from scipy.special import log_softmax
 
 import bayescat as bc
 from bayescat.hierarchy import Hierarchy
@@ -106,17 +106,17 @@ def test_an_operation_outside_the_list_runs_as_a_scan_and_says_so():
             return {"total": 0.0}
 
         def policy(self, state, observation, p):
-            return bc.softmax_policy(pt.stack([0, pt.erf(p.bias * state.total)]))
+            return bc.softmax_policy(pt.stack([0, pt.arctan(p.bias * state.total)]))
 
         def update(self, state, observation, action, reward, p):
             return {"total": state.total + reward}
 
     tables = random_tables("bandit", 2, seed=0)
     table = tables["source"]
-    with pytest.warns(bc.SlowModelWarning, match="plain scan.*[Ee]rf"):
+    with pytest.warns(bc.SlowModelWarning, match="plain scan.*[Aa]rc[Tt]an"):
         found = bc.log_likelihood(Saturating(), bc.read_trials(**tables), {"bias": 0.1})
     paid = table["reward"].fillna(0)
-    logit = erf(0.1 * (paid.groupby([table["subject"], table["block"]]).cumsum() - paid))
+    logit = np.arctan(0.1 * (paid.groupby([table["subject"], table["block"]]).cumsum() - paid))
     expected = (table["action"] * logit - np.logaddexp(0, logit)).where(table["scored"] == 1)
     np.testing.assert_allclose(found, expected)
 

@@ -132,3 +132,11 @@ def test_simulated_choices_stay_within_the_offer():
     frame = bc.simulate(bc.RL(), data, RL | {"lapse": 0.5}, reward_rule=rule, seed=0).frame
     assert ((frame["action"] == frame["left"]) | (frame["action"] == frame["right"])).all()
     assert (frame["reward"] == frame["action"].map(rule)).all()
+
+
+def test_a_studys_transitions_are_replayed_for_any_number_of_subjects():
+    study = bc.simulate(bc.TwoStep(), bc.tasks.TwoStepTask(n_trials=80), "prior", seed=0).frame
+    study = bc.read_trials(study.drop(columns=study.filter(like="state_probability")))
+    frame = bc.simulate(bc.TwoStep(), study, "prior", n_subjects=400, seed=0).frame
+    common = (study.frame["action"] == study.frame["state"]).mean()
+    assert (frame["action"] == frame["state"]).mean() == pytest.approx(common, abs=0.02)

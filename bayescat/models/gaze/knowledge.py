@@ -33,20 +33,20 @@ class Knowledge:
     def of(cls, data: Trials) -> Knowledge:
         if data.features is None:
             raise InputError(
-                "RLAttn needs the stimuli's features. Pass features=['f1', 'f2', ...] to "
+                "A gaze model needs the stimuli's features. Pass features=['f1', 'f2', ...] to "
                 "read_trials, naming the columns of the trial table."
             )
         names, values = data.features.all_names, np.hstack(list(data.features.levels.values()))
         if len(names) > MOST_FEATURES:
             raise InputError(
-                f"RLAttn takes up to {MOST_FEATURES} features that can be looked at, and these "
-                f"trials have {len(names):,}. Pass only those to read_trials."
+                f"A gaze model takes up to {MOST_FEATURES} features that can be looked at, and "
+                f"these trials have {len(names):,}. Pass only those to read_trials."
             )
         digits = np.column_stack([np.unique(v, return_inverse=True)[1] + 1 for v in values.T])
         bases = [int(most) + 1 for most in digits.max(axis=0)]
         if max(bases) - 1 > MOST_VALUES:
             raise InputError(
-                f"RLAttn needs discrete features, with up to {MOST_VALUES} values each, but "
+                f"A gaze model needs discrete features, with up to {MOST_VALUES} values each, but "
                 f"{names[np.argmax(bases)]!r} has {max(bases) - 1}. Bin it, or use RL."
             )
         return cls(names, digits * np.cumprod([1, *bases[:-1]]), prod(bases))

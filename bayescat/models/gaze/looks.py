@@ -42,8 +42,9 @@ class Looks(Repeats):
     def require_events(self) -> Events:
         if self.events is None:
             raise InputError(
-                "RLAttn scores eye movements, and these trials have none. Pass fixations=... to "
-                "read_trials; to score choices alone, add a column gaze_valid of 0."
+                "A gaze model scores eye movements, and these trials have none. Pass "
+                "fixations=... to read_trials; to score choices alone, add a column "
+                "gaze_valid of 0."
             )
         return self.events
 
