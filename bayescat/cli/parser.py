@@ -98,7 +98,13 @@ def _recover(parser: ArgumentParser) -> None:
     add("trials", nargs="*", metavar="TRIALS", help="files whose design is replayed")
     add("--task", choices=TASKS, help="or else a task to simulate")
     add("--design", **MANY, metavar="NAME=VALUE", help="the task's options, as in n_trials=80")
-    add("--n-subjects", type=_whole(1), metavar="N", help="subjects in each study")
+    sizes = "subjects in each study; a list, as in 20,40,80, gives power against sample size"
+    add(
+        "--n-subjects",
+        type=lambda text: [*map(_whole(1), text.split(","))],
+        metavar="N",
+        help=sizes,
+    )
     add("--n-studies", "--studies", type=_whole(1), metavar="N", help="studies to simulate and fit")
     effect = 'for an effect, "decay=Population({control: 0.1, patient: 0.2}, 0.7, by=group)"'
     add(

@@ -32,7 +32,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(
-        fitting.DEFAULTS, "default", {"draws": 20, "tune": 20, "target_accept": 0.85}
+        fitting.DEFAULTS, "default", {"draws": 40, "tune": 20, "target_accept": 0.85}
     )
     monkeypatch.setattr(Standard, "needs_more_draws", lambda *_: False)
     matplotlib.use("agg")
