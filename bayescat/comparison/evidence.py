@@ -67,6 +67,7 @@ def subject_evidence(
     guide: Draws | None = None,
     n_samples: int,
     seed: int,
+    may_refine: bool = True,
 ) -> list[Evidence]:
     """The evidence in `parts` of the subjects at these positions, given the other subjects.
 
@@ -78,6 +79,8 @@ def subject_evidence(
     n_samples
         Importance samples for each subject at first. One whose error is above `WANTED_ERROR` gets
         up to 64 times as many, for as long as that helps.
+    may_refine
+        False keeps to `n_samples`, as suits draws that have not converged: more cannot mend those.
     """
     everything, is_held_out = scored_parts(scorer), guide is not None
     is_whole = set(parts) == set(everything)
@@ -98,7 +101,7 @@ def subject_evidence(
 
     def refined(subject: int) -> Evidence:
         rng = np.random.default_rng([seed, subject])
-        for times in _GROWTH:
+        for times in _GROWTH if may_refine else _GROWTH[:1]:
             draws = _thinned(population, times * n_samples // _FEWEST_BY_DRAW)
             found = estimate(subject, draws, times * n_samples // len(draws), rng)
             can_improve = len(draws) < len(population) or found.sampling_error > found.mc_error / 2

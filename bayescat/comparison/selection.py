@@ -19,6 +19,7 @@ from bayescat.data.labels import listed, quoted
 from bayescat.display import shown_whole
 from bayescat.errors import InputError, check_whole
 from bayescat.fits.result import Fit
+from bayescat.fits.statistics import FOR_A_STUDY
 
 _FEWEST_EFFECTIVE_DRAWS = 50
 
@@ -179,6 +180,7 @@ def _left_out_evidence(fit: Fit, parts: Parts, n_samples: int, seed: int) -> pd.
         population=fit.draws,
         n_samples=n_samples,
         seed=seed,
+        may_refine=FOR_A_STUDY.is_met_by(fit.convergence),
     )
     return pd.DataFrame(found, subjects)
 

@@ -18,7 +18,7 @@ from bayescat.simulation.stopping import correct_in_a_row
 _RESPONSES = r"(.*[._ ])?(rt|reaction.?time|response.?time)|second_action|forgone_reward"
 _TASKS_OWN = r"\w+\[.*\]"  # potential outcomes, such as reward_probability[1]
 _UNEXPLAINED, _MOST_ROWS, _MOST_LABELS = 0.05, 3000, 8
-_PERFECT_RUN, _NEARLY_ALL, _FEWEST_REVERSALS = 8, 0.8, 10
+_PERFECT_RUN, _NEARLY_ALL, _FEWEST_REVERSALS = 8, 0.9, 10
 
 
 def refuse_what_the_subjects_made(model: Model, design: Trials, read: Collection[str]) -> list[str]:

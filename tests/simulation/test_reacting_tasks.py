@@ -140,3 +140,9 @@ def test_a_studys_transitions_are_replayed_for_any_number_of_subjects():
     frame = bc.simulate(bc.TwoStep(), study, "prior", n_subjects=400, seed=0).frame
     common = (study.frame["action"] == study.frame["state"]).mean()
     assert (frame["action"] == frame["state"]).mean() == pytest.approx(common, abs=0.02)
+
+
+@pytest.mark.realdata
+def test_blocks_that_often_but_not_always_end_well_keep_their_lengths(real_data):
+    data = bc.read_trials(real_data / "collins2014/trials.csv")
+    assert len(bc.simulate(bc.RL(), data, RL, seed=0)) == len(data)
