@@ -134,7 +134,11 @@ def _ends_at_a_criterion(timeline: Timeline, in_a_row: np.ndarray) -> bool:
     starts, lengths = timeline.starts, pd.Series(np.diff(timeline.starts))
     is_shorter = lengths < lengths.groupby(timeline.set_size[starts[:-1]]).transform("max")
     endings = in_a_row[starts[1:] - 1][is_shorter]
-    return len(endings) > 0 and (endings >= _PERFECT_RUN).mean() >= _NEARLY_ALL
+    if not len(endings):
+        return False
+    # Good learners end on a perfect run anyway, but without a criterion its length varies widely.
+    shortest, longest = np.quantile(endings, [1 - _NEARLY_ALL, _NEARLY_ALL])
+    return bool(shortest >= _PERFECT_RUN and longest < 2 * shortest)
 
 
 def _reverses_at_a_criterion(timeline: Timeline, in_a_row: np.ndarray) -> bool:
