@@ -36,7 +36,7 @@ plugins:
         python:
           options:
             docstring_style: numpy
-            docstring_options: { warn_missing_types: false }
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
             show_root_heading: true
             show_root_full_path: false
             show_source: false

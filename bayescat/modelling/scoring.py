@@ -125,7 +125,7 @@ class Scorer:
     def check_policy(self, values: np.ndarray) -> None:
         """Raise unless the probabilities of each scored response's options sum to 1."""
         learner = self.model.learner
-        if all(x.__module__.startswith("bayescat.") for x in (learner.policy, learner.step)):
+        if all(str(x.__module__).startswith("bayescat.") for x in (learner.policy, learner.step)):
             return  # the tests hold these, which spares compiling a second kernel
         sums = self.trace(lambda trial: [pt.exp(x.policy).sum() for x in trial.responses.values()])
         for part, totals in zip(self.parts, sums.run(values), strict=False):
