@@ -14,7 +14,8 @@ from bayescat.sampling.density import Density, finite
 from bayescat.sampling.mixtures import Mixtures
 
 ROUNDS = 4  # in a draw
-_PERSISTENCE, _CANDIDATES, _SWEEPS, _DIVERGENT = 0.95, 8, 4, 1000
+_PERSISTENCE, _CANDIDATES, _DIVERGENT = 0.95, 8, 1000
+_SWEEPS, _TRIALS_A_SWEEP = (4, 40), 1000  # so that they cost a modest share of a draw
 _HARDEST_KICK, _MOST_HALVINGS = 3.0, 3
 
 
@@ -174,7 +175,7 @@ class Chains:
         pool = np.concatenate([self.positions, candidates])
         weight = np.concatenate([self.score, finite(scores, -np.inf)]) - proposal.log_density(pool)
         pool, weight = pool.reshape(-1, *self.standard.shape), weight.reshape(-1, *self.score.shape)
-        for _ in range(_SWEEPS):
+        for _ in range(np.clip(len(density.hierarchy.data) // _TRIALS_A_SWEEP, *_SWEEPS)):
             mean, sd = density.normals(point)
             standard = (pool - mean) / sd
             shares = weight - np.vecdot(standard @ self.at.inverse, standard) / 2
@@ -185,11 +186,11 @@ class Chains:
 
     @property
     def _caution(self) -> np.ndarray:
-        """Walls can be too rare for warm-up to meet, so each divergence after it halves the step.
+        """Walls can be too rare for warm-up to meet, so repeated divergences halve the step.
 
         That happens at most a few times, and the chains are exact from the last time on.
         """
-        n_halvings = np.minimum(self.n_divergent.sum(axis=0), _MOST_HALVINGS)
+        n_halvings = np.clip(self.n_divergent.sum(axis=0) - 1, 0, _MOST_HALVINGS)
         return 0.5 ** (n_halvings * (not self.tuning_rate))
 
     def _refreshed(self, momentum: np.ndarray) -> np.ndarray:

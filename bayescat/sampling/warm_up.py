@@ -70,7 +70,9 @@ def _search(chains: Chains) -> np.ndarray:
     """Each subject's best peak away from where the chains are. Half of them take a better one."""
     density, positions = chains.density, chains.positions
     point = chains.at.point.mean(axis=0, keepdims=True).repeat(_STARTS, axis=0)
-    mean, sd = chains.at.mean.mean(axis=0), abs(chains.at.sd).mean(axis=0)
+    # A subject's other mode may count only under a wider population than the chains have met.
+    means, sds = density.normals(np.concatenate([state[0] for state in chains.seen]))
+    mean, sd = means.mean(axis=0), np.hypot(abs(sds).max(axis=0), 2 * means.std(axis=0))
 
     def landscape(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         score, slope = density.evaluate(point, mean + sd * z)
