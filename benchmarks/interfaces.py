@@ -88,7 +88,10 @@ def models() -> Iterator[dict]:
         "TwoStep": (bc.TwoStep(), bc.tasks.TwoStepTask()),
         "Diffusion(QLearning)": (bc.Diffusion(bc.QLearning()), bc.tasks.BanditTask()),
         "Race(SetSizeRLWM)": (bc.Race(bc.SetSizeRLWM()), SET_SIZE),
-        **{x.__name__: (x(), bc.tasks.CategoryTask()) for x in (bc.GCM, bc.Prototype, bc.ALCOVE)},
+        **{
+            x.__name__: (x(), bc.tasks.CategoryTask("IV"))
+            for x in (bc.GCM, bc.Prototype, bc.ALCOVE)
+        },
     }
     for name, (model, task) in cases.items():
         costs = {n: kernel_cost(model, simulated(model, task, n)) for n in (3, 120)}

@@ -117,7 +117,7 @@ class _Integrator:
 
     def __init__(self, hierarchy: Hierarchy, scorer: Scorer, parts: Parts, guide: Draws) -> None:
         self._hierarchy, self._scorer, self._guide = hierarchy, scorer, guide
-        self._program = scorer.program_of(parts)
+        self._program, self._parts = scorer.program_of(parts), parts
         design = sparse.hstack(
             [hierarchy.effect_design, hierarchy.matrix[:, : len(hierarchy.coefficients)]]
         )
@@ -165,9 +165,8 @@ class _Integrator:
         self, subject: int, coefficient: np.ndarray, effects: np.ndarray
     ) -> np.ndarray:
         """As (draw, sample), for effects as (draw, sample, effect)."""
-        timeline, n_coefficients = self._scorer.data.timeline, coefficient.shape[1]
-        blocks = timeline.subject[timeline.starts[:-1]].searchsorted([subject, subject + 1])
-        data, slots = self._program.data.between(*blocks).renumbered()
+        share = self._scorer.of_subjects(subject, subject + 1, self._parts)
+        data, slots, n_coefficients = share.data, share.slots, coefficient.shape[1]
         rows, n_effects = self._hierarchy.matrix[slots], effects.shape[-1]
         own = rows[:, n_coefficients:][:, subject * n_effects : (subject + 1) * n_effects].toarray()
         shared = coefficient @ rows[:, :n_coefficients].T
