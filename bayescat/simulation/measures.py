@@ -39,9 +39,13 @@ class Behaviour:
             self.data.timeline,
             self.columns.get("second_action", self.action) >= 0,
         )
-        offer = (
-            pd.DataFrame(self.data.offered).pipe(lambda x: x.groupby(list(x)).ngroup()).to_numpy()
-        )
+        offer = np.zeros(len(timeline), np.int64)
+        if self.data.options:
+            offer = (
+                pd.DataFrame(self.data.offered)
+                .pipe(lambda x: x.groupby(list(x)).ngroup())
+                .to_numpy()
+            )
         last = earlier_trial(timeline, is_complete, timeline.stimulus * len(offer) + offer)
         return last if last.max() >= 0 else earlier_trial(timeline, is_complete, 0 * last)
 

@@ -7,6 +7,7 @@ from bayescat.data import Trials
 from bayescat.data.episodes import reset_columns
 from bayescat.errors import InputError, check_whole
 from bayescat.models.gaze.looks import recorded_looks
+from bayescat.simulation.stopping import correct_in_a_row
 
 
 def criterion_points(data: Trials, in_a_row: int = 9) -> pd.Series:
@@ -69,6 +70,5 @@ def _points(data: Trials, in_a_row: int) -> np.ndarray:
 
 def end_of_first_run(holds: np.ndarray, length: int) -> float:
     """The position, from 1, at which something has first held this many times in a row; or NaN."""
-    position = np.arange(1, len(holds) + 1)
-    run = position - np.maximum.accumulate(np.where(holds, 0, position))
-    return float(position[run == length][0]) if run.max() >= length else np.nan
+    ends = np.flatnonzero(correct_in_a_row(holds, np.array([0, len(holds)])) == length)
+    return float(ends[0] + 1) if len(ends) else np.nan
